@@ -1,0 +1,2 @@
+features: [examples/start/features]
+bindings: examples/start/features.gen.ts

@@ -1,0 +1,95 @@
+import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio"
+import type { Server } from "@modelcontextprotocol/server"
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
+import * as Effect from "effect/Effect"
+import * as FiberSet from "effect/FiberSet"
+import * as Layer from "effect/Layer"
+import type { Duplex } from "node:stream"
+import { Features, projectLayer } from "../../api/features.ts"
+import { isError, summarize } from "../../definition/finding.ts"
+import type { Catalog } from "../../discovery/catalog.ts"
+import { diagnosticsOf } from "../../discovery/diagnostics.ts"
+import { lookUp } from "../../execution/start.ts"
+import { isLoopback, serveHttp } from "../../mcp/http.ts"
+import { announceChanges, servedTools, serverFactory } from "../../mcp/server.ts"
+import { reportDiagnostics } from "../diagnostics.ts"
+import { note, plural } from "../output.ts"
+import { inheritedChannel, relayToChild } from "../relay.ts"
+import {
+  configOptions,
+  misuse,
+  orAbsent,
+  repeated,
+  type Subcommand,
+  text,
+  toggle,
+  variables,
+} from "../root.ts"
+
+const serveChannel = (
+  makeServer: () => Server,
+  channel: Duplex,
+  announce: Set<() => void>,
+): Effect.Effect<void> =>
+  Effect.callback((resume) => {
+    const make = (): Server => {
+      const server = makeServer()
+      announce.add(() => announceChanges(server))
+      return server
+    }
+    serveStdio(make, {
+      transport: new StdioServerTransport(channel, channel, { maxBufferSize: 128 * 1024 * 1024 }),
+    })
+    for (const event of ["end", "close"]) channel.once(event, () => resume(Effect.void))
+  })
+
+export const command: Subcommand<"mcp"> = Command.make(
+  "mcp",
+  {
+    also: repeated("tool", "NAME", "Also serve this, such as a built-in"),
+    variables,
+    http: toggle("http", "Serve over HTTP, not stdio"),
+    host: text("host", "HOST", "Listen here (127.0.0.1)"),
+    port: orAbsent(Flag.Int("port"), "N", "Listen on this port (8808)"),
+    allowedHosts: repeated("allow-host", "NAME", "A further name that clients may use"),
+  },
+  Effect.fnUntraced(function* ({ also, variables, http, host = "127.0.0.1", port = 8808, allowedHosts }) {
+    const token = process.env.FEATURESMITH_MCP_TOKEN || undefined
+    delete process.env.FEATURESMITH_MCP_TOKEN
+    if (http && !isLoopback(host) && token === undefined)
+      return yield* misuse(`Serving on ${host} needs a token: set FEATURESMITH_MCP_TOKEN`)
+    const channel = http ? undefined : inheritedChannel()
+    if (!http && channel === undefined) return yield* relayToChild
+
+    const announce = new Set<() => void>()
+    let reported = ""
+    const onChange = (catalog: Catalog): Effect.Effect<void> => {
+      const errors = diagnosticsOf(catalog).filter(isError)
+      const isNews = reported !== (reported = errors.map(summarize).join())
+      for (const tell of announce) tell()
+      return isNews ? reportDiagnostics(errors) : Effect.void
+    }
+    const context = yield* Layer.build(
+      projectLayer<never>({ ...(yield* configOptions), watch: true }, { onChange }),
+    )
+    const { engine } = yield* Effect.provideContext(Features, context)
+    yield* Effect.forEach(also, (name) => lookUp(engine.catalog(), name))
+    yield* onChange(engine.catalog())
+    const run = yield* Effect.provideContext(FiberSet.makeRuntimePromise<never, unknown, never>(), context)
+    const makeServer = serverFactory({ engine, also, variables, run })
+    if (channel) return yield* serveChannel(makeServer, channel, announce)
+
+    const served = yield* serveHttp(makeServer, { host, port, token, allowedHosts })
+    announce.add(served.announce)
+    yield* note(
+      `Serving ${plural(servedTools(engine.catalog(), also).size, "tool")} at ${served.url}. Ctrl-C stops.`,
+    )
+    return yield* Effect.never
+  }, Effect.scoped),
+).pipe(
+  Command.withShortDescription("Serve tools and skills to MCP clients"),
+  Command.withDescription(
+    "Serve the project's tools and skills to MCP clients.\n  An address other than loopback needs FEATURESMITH_MCP_TOKEN.",
+  ),
+)

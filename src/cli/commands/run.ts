@@ -1,0 +1,151 @@
+import * as Argument from "effect/cli/Argument"
+import * as Command from "effect/cli/Command"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import type * as Scope from "effect/Scope"
+import { Features } from "../../api/features.ts"
+import { type Feature, keyOf } from "../../definition/feature.ts"
+import type { Catalog } from "../../discovery/catalog.ts"
+import type { RunOptions } from "../../execution/call.ts"
+import { lazyImport } from "../../system/lazy.ts"
+import { argumentFlags, optionFlags } from "../feature-flags.ts"
+import { gatherInput } from "../input.ts"
+import { launch } from "../launch.ts"
+import {
+  configOptionsOf,
+  featureName,
+  featureNamed,
+  type Glimpse,
+  json,
+  misuse,
+  operand,
+  type Subcommand,
+  text,
+  toggle,
+  variables,
+} from "../root.ts"
+
+const modes = lazyImport(() => import("../run-modes.ts"))
+
+const flags = {
+  name: featureName,
+  args: operand("arg", "Its arguments in order; - stands for stdin").pipe(Argument.atLeast(0)),
+  input: text("input", "JSON", "The input, as an object or an array"),
+  variables,
+  model: text("model", "NAME", "The model for its agents"),
+  backend: text("backend", "NAME", "The backend for its agents"),
+  runId: text("run-id", "ID", "Record the run under this id"),
+  yes: toggle("yes", "Approve everything that asks"),
+  chat: toggle("chat", "Keep a conversation with an agent"),
+  cluster: toggle("cluster", "Submit to the cluster, and wait"),
+  detach: toggle("detach", "With --cluster: print the id, do not wait"),
+  verbose: toggle("verbose", "Set options.verbose for scripts"),
+  debug: toggle("debug", "Set options.debug for scripts"),
+  json,
+}
+
+const taken = [
+  ...Object.keys(flags).filter((key) => !["name", "args", "variables"].includes(key)),
+  "var",
+  "run-id",
+  "config",
+  "features",
+  "help",
+  "version",
+  "completions",
+]
+
+const given = (values: Readonly<Record<string, unknown>>): Record<string, unknown> =>
+  Record.filter(values, Predicate.isNotUndefined)
+
+const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
+  const { parameters, forwarded } = catalog.signature(feature)
+  const own = optionFlags(feature, taken)
+  const declared = argumentFlags(parameters ?? forwarded ?? [], [...taken, ...Object.keys(own)])
+  const order = (parameters ?? forwarded ?? []).map(({ name, required }) =>
+    required ? `<${name}>` : `[${name}]`,
+  )
+  const usage =
+    (feature.form === "javascript" && feature.usage) ||
+    [feature.name, ...(feature.form === "agent" ? ["<prompt>"] : order)].join(" ")
+  return Command.make(
+    "run",
+    { declared, own, ...flags },
+    Effect.fnUntraced(function* ({
+      args,
+      input: inline,
+      variables,
+      model,
+      backend,
+      runId,
+      yes,
+      chat,
+      cluster,
+      detach,
+      verbose,
+      debug,
+      json,
+      ...brought
+    }) {
+      const options: RunOptions = {
+        variables,
+        ...given({
+          model,
+          backend,
+          verbose: verbose || undefined,
+          debug: debug || undefined,
+          ...brought.own,
+        }),
+      }
+      if (chat && (feature.form !== "agent" || cluster || runId))
+        return yield* misuse("--chat needs an agent, and goes with neither --cluster nor --run-id")
+      if (cluster ? yes : detach)
+        return yield* misuse(
+          cluster
+            ? "--yes does not reach a cluster; use `runs approve --cluster`"
+            : "--detach goes with --cluster",
+        )
+      const input = yield* gatherInput(feature, parameters ?? forwarded, {
+        args,
+        inline,
+        named: given(brought.declared),
+        stdin: !chat,
+      })
+      const request = { feature, input, options, yes, json }
+      if (chat) return yield* (yield* modes).converse(request)
+      if (cluster) return yield* (yield* modes).submit(request, runId, detach)
+      return yield* feature.form === "workflow" || runId !== undefined
+        ? (yield* modes).record(request, runId, configOptionsOf(glimpse).features)
+        : launch(request)
+    }, Effect.asVoid),
+  ).pipe(
+    Command.withDescription(
+      [
+        `${keyOf(feature)}${feature.description ? `: ${feature.description.trim()}` : ""}`,
+        `featuresmith run ${usage}`,
+      ].join("\n  "),
+    ),
+  )
+}
+
+export const command: Subcommand<"run"> = Command.make("run", flags, () =>
+  Effect.fail(misuse("Name the feature before its own flags")),
+).pipe(
+  Command.withShortDescription("Run a feature"),
+  Command.withDescription("Run a feature. `featuresmith run NAME --help` shows what it takes."),
+)
+
+export const specialize: (glimpse: Glimpse) => Effect.Effect<Subcommand<"run">, unknown, Scope.Scope> =
+  Effect.fnUntraced(function* (glimpse) {
+    const [, name] = glimpse.operands
+    if (name === undefined) return command
+    const context = yield* Layer.build(Features.layer(configOptionsOf(glimpse)))
+    const catalog = Context.get(context, Features).engine.catalog()
+    return Command.provide(
+      commandFor(yield* featureNamed(catalog, name), catalog, glimpse),
+      Layer.succeedContext(context),
+    )
+  })

@@ -1,0 +1,86 @@
+import * as Command from "effect/cli/Command"
+import * as Effect from "effect/Effect"
+import { summaryOf } from "../../api/features.ts"
+import { callSteps, type Feature, keyOf } from "../../definition/feature.ts"
+import { objectSchema } from "../../definition/tool.ts"
+import { showType, typeOf } from "../../definition/type.ts"
+import type { Catalog } from "../../discovery/catalog.ts"
+import type { Failures } from "../../discovery/signature.ts"
+import { resolveSettings } from "../../execution/agent/settings.ts"
+import { inert, paintOut, print, printJson, shortPath, table } from "../output.ts"
+import { currentCatalog, featureName, featureNamed, inProject, json, type Subcommand } from "../root.ts"
+
+const errorsOf = ({ tags, scripts, steps }: Failures): Array<string> => [
+  ...tags,
+  ...scripts.map(({ name }) => `those of ${name}`),
+  ...(steps ? [`StepError (${errorsOf(steps).join(", ")})`] : []),
+]
+
+const factsOf = (
+  feature: Feature,
+  { config }: Catalog,
+): Record<string, string | ReadonlyArray<string> | undefined> => {
+  switch (feature.form) {
+    case "command":
+      return { command: [feature.program, ...feature.args].join(" ") }
+    case "workflow":
+      return { steps: callSteps(feature).map(({ target }) => keyOf(target)) }
+    case "skill":
+      return {
+        confidence: feature.confidence,
+        domain: feature.domain,
+        triggers: feature.triggers,
+        roles: feature.roles,
+      }
+    case "agent": {
+      const { backend, model } = resolveSettings(feature, config, {})
+      const skills = feature.skills === "auto" ? "auto" : feature.skills.map(({ name }) => name)
+      return {
+        backend,
+        model,
+        tools: feature.tools.map(({ name, ask }) => (ask ? `${name}?` : name)),
+        mcp: feature.mcp.map(({ name }) => name),
+        skills,
+      }
+    }
+    default:
+      return {}
+  }
+}
+
+export const command: Subcommand<"show"> = Command.make(
+  "show",
+  { name: featureName, json },
+  Effect.fnUntraced(function* ({ name, json }) {
+    const catalog = yield* inProject(currentCatalog)
+    const feature = yield* featureNamed(catalog, name)
+    const { description } = feature
+    const { parameters, result, failures } = catalog.signature(feature)
+    const facts = { ...factsOf(feature, catalog), returns: showType(result), errors: errorsOf(failures) }
+    if (json)
+      return yield* printJson({
+        ...summaryOf(feature),
+        description,
+        input: parameters && objectSchema(parameters),
+        output: feature.output,
+        ...facts,
+      })
+
+    const lines = Object.entries({ file: shortPath(feature.path), ...facts })
+      .map(([label, value]) => [label, [value ?? []].flat().join(", ")] as const)
+      .flatMap(([label, value]) => (value ? `${paintOut("dim", label.padEnd(10))}  ${inert(value)}` : []))
+    const inputs = (parameters ?? []).map(({ name, required, schema }) => [
+      `  ${inert(name)}${required ? "" : "?"}`,
+      paintOut("dim", inert(showType(typeOf(schema, "given")))),
+      `${schema.description ?? ""}${schema.default === undefined ? "" : ` (default ${JSON.stringify(schema.default)})`}`,
+    ])
+    const heading = [paintOut("bold", inert(keyOf(feature))), description ? inert(description.trim()) : []]
+      .flat()
+      .join("\n")
+    return yield* print(
+      [heading, lines.join("\n"), inputs.length > 0 ? `${paintOut("dim", "input")}\n${table(inputs)}` : []]
+        .flat()
+        .join("\n\n"),
+    )
+  }),
+).pipe(Command.withDescription("Show a feature's input, result and errors"))

@@ -1,0 +1,88 @@
+/** A run's progress on a terminal: steps with their times, tool calls, and an agent's reply as it comes. */
+import * as Effect from "effect/Effect"
+import { asText } from "../definition/value.ts"
+import type { Listener, StepRef } from "../execution/events.ts"
+import { clip, inert, paint, showDuration, writeResult } from "./output.ts"
+
+export interface Display {
+  readonly listener: Listener
+  /** Holds other output back while `effect` has the terminal. */
+  readonly pause: <A>(effect: Effect.Effect<A>) => Effect.Effect<A>
+  /** Clears what is transient, and returns the text of the last reply if that was shown as it came. */
+  readonly finish: () => string | undefined
+}
+
+const marks = {
+  done: ["green", "✓"],
+  failed: ["red", "✗"],
+  skipped: ["dim", "-"],
+  interrupted: ["yellow", "·"],
+} as const
+
+/** With `streams`, the called agent's text goes to stdout as it arrives. */
+export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display => {
+  const running = new Map<StepRef, number>()
+  const width = (): number => (process.stderr.columns || 80) - 1
+  let held: Array<string> | undefined
+  let statusShown = false
+  let openLine: "Text" | "Thinking" | undefined
+  let streamed: string | undefined
+
+  const clearLine = (): void => {
+    if (statusShown || openLine) process.stderr.write(statusShown ? "\r\x1b[K" : "\n")
+    statusShown = false
+    openLine = undefined
+  }
+  const showStatus = (): void => {
+    if (held || openLine || running.size === 0) return
+    const since = Math.max(...running.values())
+    const labels = [...new Set(Array.from(running.keys(), ({ label }) => label))].join(", ")
+    process.stderr.write(
+      `\r\x1b[K${paint("dim", clip(`… ${labels} ${showDuration(performance.now() - since)}`, width()))}`,
+    )
+    statusShown = true
+  }
+  const line = (depth: number, text: string): void => {
+    const indented = `${"  ".repeat(depth - 1)}${text}\n`
+    if (held) return void held.push(indented)
+    clearLine()
+    process.stderr.write(indented)
+  }
+  const ticker = setInterval(showStatus, 200).unref()
+
+  return {
+    listener: (event) => {
+      const { depth } = event
+      if (event._tag === "StepStart") running.set(event.step, performance.now())
+      if (event._tag === "StepEnd") {
+        const { step, status, millis } = event
+        const [colour, mark] = marks[status]
+        running.delete(step)
+        line(
+          depth,
+          `${paint(colour, mark)} ${inert(step.label)} ${paint("dim", status === "done" || status === "failed" ? showDuration(millis) : status)}`,
+        )
+      }
+      const brief = (text: string): string => clip(text, width() - 2 * depth)
+      if (event._tag === "ToolCall")
+        line(depth, paint("dim", brief(`→ ${event.call.name} ${asText(event.call.arguments)}`)))
+      if (event._tag === "ToolResult" && event.failed)
+        line(depth, paint("yellow", brief(asText(event.turn.response))))
+      if (depth > 1 || !streams) return
+      if (event._tag === "TurnStart") streamed = undefined
+      if (event._tag !== "Text" && event._tag !== "Thinking") return
+      if (openLine !== event._tag) clearLine()
+      openLine = event._tag
+      if (event._tag === "Thinking") return void process.stderr.write(paint("dim", inert(event.text)))
+      streamed = (streamed ?? "") + event.text
+      writeResult(inert(event.text))
+    },
+    pause: (effect) =>
+      Effect.acquireUseRelease(
+        Effect.sync(() => (clearLine(), (held = []))),
+        () => effect,
+        (lines) => Effect.sync(() => ((held = undefined), void process.stderr.write(lines.join("")))),
+      ),
+    finish: () => (clearInterval(ticker), clearLine(), streamed),
+  }
+}

@@ -1,0 +1,66 @@
+/** A feature's input from the command line: operands, its own flags, `--input` and stdin. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import type { Feature, Parameter } from "../definition/feature.ts"
+import { parseJson } from "../definition/value.ts"
+import { misuse, type Stop } from "./root.ts"
+import { readStdin } from "./stdin.ts"
+
+export interface Given {
+  readonly args: ReadonlyArray<string>
+  /** The text of `--input`. */
+  readonly inline: string | undefined
+  readonly named: Readonly<Record<string, unknown>>
+  /** Whether stdin may be read. */
+  readonly stdin: boolean
+}
+
+export const gatherInput: (
+  feature: Feature,
+  parameters: ReadonlyArray<Parameter> | undefined,
+  given: Given,
+) => Effect.Effect<unknown, Stop> = Effect.fnUntraced(function* (
+  feature,
+  parameters,
+  { args, inline, named: flagged, stdin },
+) {
+  const explicit = inline === "-" || args.includes("-")
+  const piped = explicit ? ((yield* readStdin({ needed: true })) ?? "") : ""
+  const parsed = inline === undefined ? Result.succeed({}) : parseJson(inline === "-" ? piped : inline)
+  if (Result.isFailure(parsed)) return yield* misuse(`--input is not JSON: ${parsed.failure}`)
+  const named = { ...(Predicate.isObject(parsed.success) && parsed.success), ...flagged }
+  const values: Array<unknown> = [
+    ...(Predicate.isObject(parsed.success) ? [] : [parsed.success].flat()),
+    ...args.map((arg) => (arg === "-" ? piped : arg)),
+  ]
+  const mayRead = stdin && !explicit && feature.kind !== "cmd"
+
+  if (feature.form === "agent") {
+    const said = [named.prompt ?? [], values].flat().join(" ")
+    const more = mayRead && inline === undefined ? yield* readStdin({ needed: said === "" }) : undefined
+    const prompt = [said, more].filter(Boolean).join("\n\n")
+    return prompt === "" ? named : { ...named, prompt }
+  }
+
+  // Stdin is left alone once the input is complete, so that a shell loop keeps its own lines.
+  const open = (parameters ?? []).filter(({ name }) => !(name in named))
+  const needed = open.slice(values.length).some(({ required }) => required)
+  const bare =
+    values.length === 0 &&
+    inline === undefined &&
+    Object.keys(named).length === 0 &&
+    (parameters ? open.length > 0 : !feature.tool)
+  const more = mayRead && (needed || bare) ? yield* readStdin({ needed }) : undefined
+  if (more !== undefined) values.push(more)
+  if (
+    Object.keys(named).length === 0 &&
+    !(inline !== undefined && values.length === 0 && Predicate.isObject(parsed.success))
+  )
+    return values
+  if (values.length > open.length)
+    return yield* misuse(
+      `${feature.name} has no place for ${values.length} operands beside its named arguments`,
+    )
+  return { ...named, ...Object.fromEntries(values.map((value, i) => [open[i]?.name, value])) }
+})

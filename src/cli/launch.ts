@@ -1,0 +1,76 @@
+/** Runs a feature for `run` and `runs resume`: recorded if it should be, with progress, approvals and its result. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { Features } from "../api/features.ts"
+import type { Feature } from "../definition/feature.ts"
+import type { Origin } from "../durable/runs.ts"
+import { RunSuspended } from "../durable/store.ts"
+import { isInferenceResult, substanceOf } from "../execution/agent/result.ts"
+import { CurrentApprover } from "../execution/approval.ts"
+import type { RunOptions } from "../execution/call.ts"
+import { listen } from "../execution/events.ts"
+import { startFeature } from "../execution/start.ts"
+import { approverFor, describeRequest } from "./approvals.ts"
+import { makeDisplay } from "./display.ts"
+import { divertStdout, inert, note, paint, print, printJson } from "./output.ts"
+
+export interface Launch {
+  readonly feature: Feature
+  readonly input: unknown
+  readonly options: RunOptions
+  readonly recording?: { readonly id: string; readonly origin?: Origin } | undefined
+  readonly yes: boolean
+  readonly json: boolean
+}
+
+const withoutEnvelopes = (value: unknown): unknown => {
+  if (isInferenceResult(value)) return substanceOf(value)
+  if (Array.isArray(value)) return value.map(withoutEnvelopes)
+  const isPlain = Predicate.isObject(value) && Object.getPrototypeOf(value) === Object.prototype
+  return isPlain
+    ? Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutEnvelopes(member)]))
+    : value
+}
+
+/** Text as it is and anything else as JSON. Only `json` keeps the usage and history around an agent's reply. */
+export const printResult = (result: unknown, json: boolean): Effect.Effect<void> => {
+  const value = json ? result : withoutEnvelopes(result)
+  if (json || !(Predicate.isString(value) || value === undefined)) return printJson(value)
+  return value ? print(process.stdout.isTTY && isInferenceResult(result) ? inert(value) : value) : Effect.void
+}
+
+export const explainSuspension = ({ runId, approvals }: RunSuspended, flags = ""): Effect.Effect<void> =>
+  note(
+    [
+      `${paint("yellow", "Waiting for approval")} in run ${runId}:`,
+      ...approvals.map(describeRequest),
+      `  featuresmith runs approve ${runId}${flags}\n  featuresmith runs reject ${runId}${flags}`,
+    ].join("\n\n"),
+  )
+
+export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Features> = Effect.fnUntraced(
+  function* ({ feature, input, options, recording, yes, json }) {
+    const { engine } = yield* Features
+    // A cmd is a program in its own right, and the terminal is its own.
+    const ownsTerminal = feature.kind === "cmd" && !json
+    if (!ownsTerminal) divertStdout()
+    const streams = feature.form === "agent" && !json && !feature.output && feature.after.length === 0
+    const display =
+      process.stdout.isTTY && process.stderr.isTTY && !ownsTerminal ? makeDisplay({ streams }) : undefined
+
+    const run = startFeature(engine, feature, input, options, { checking: "mend" })
+    const recorded: Effect.Effect<unknown, unknown> = recording
+      ? Effect.flatMap(engine.runs, (runs) => runs.record(recording.id, run, recording.origin))
+      : run
+    let streamed: string | undefined
+    const result = yield* (display ? listen(display.listener)(recorded) : recorded).pipe(
+      Effect.provideService(CurrentApprover, approverFor(yes, display?.pause ?? ((effect) => effect))),
+      Effect.ensuring(Effect.sync(() => (streamed = display?.finish()))),
+      Effect.tapError((error) => (error instanceof RunSuspended ? explainSuspension(error) : Effect.void)),
+    )
+    if (!(isInferenceResult(result) && result.text === streamed)) yield* printResult(result, json)
+    if (isInferenceResult(result) && result.finishReason === "length")
+      yield* note(paint("yellow", "The reply was cut at the token limit."))
+    return result
+  },
+)

@@ -1,0 +1,55 @@
+/** JSON Schemas for editors, derived from the Schemas that validate the files. */
+import * as Schema from "effect/Schema"
+import { join } from "node:path"
+import { AgentFile } from "../definition/agent-file.ts"
+import { CommandFile } from "../definition/command.ts"
+import { ConfigFile } from "../definition/config-file.ts"
+import { optional } from "../definition/decode.ts"
+import { JsonSchema, keywords } from "../definition/json-schema.ts"
+import { toolFields } from "../definition/tool.ts"
+import { stepFields, WorkflowFile } from "../definition/workflow.ts"
+import { writeAtomically } from "../system/files.ts"
+
+// Discovery decodes arguments and steps one by one, to report each fault. An editor wants them in place.
+const Argument = Schema.Struct({
+  ...keywords,
+  required: optional(
+    Schema.Union([Schema.Boolean, Schema.Array(Schema.String)]),
+    "Whether callers must give it.",
+  ),
+})
+const declarations = {
+  tool: Schema.optionalKey(
+    Schema.Struct({
+      ...toolFields,
+      arguments: Schema.optionalKey(Schema.Record(Schema.String, Schema.Union([Argument, Schema.String]))),
+    }),
+  ),
+  output: optional(JsonSchema, "The JSON Schema of the result, enforced at run time."),
+}
+const Steps = Schema.Array(Schema.suspend((): Schema.Codec<unknown> => Step))
+const Step: Schema.Codec<unknown> = Schema.Struct({
+  ...stepFields,
+  parallel: optional(Steps, "Steps that run at the same time."),
+}).annotate({ identifier: "Step" })
+const Hooks = Schema.Struct({ before: Schema.optionalKey(Steps), after: Schema.optionalKey(Steps) })
+
+const files = {
+  agent: Schema.Struct({ ...AgentFile.fields, ...declarations, workflow: Schema.optionalKey(Hooks) }),
+  workflow: Schema.Struct({ ...WorkflowFile.fields, ...declarations, steps: Steps }),
+  action: Schema.Struct({ ...CommandFile.fields, ...declarations }),
+  config: ConfigFile,
+}
+
+export const writeEditorSchemas = (folder: string): void => {
+  for (const [name, file] of Object.entries(files)) {
+    const { schema, definitions } = Schema.toJsonSchemaDocument(file)
+    const document = {
+      $schema: "http://json-schema.org/draft-07/schema#",
+      title: `featuresmith ${name}`,
+      ...schema,
+      $defs: definitions,
+    }
+    writeAtomically(join(folder, `${name}.json`), `${JSON.stringify(document, null, 2)}\n`)
+  }
+}

@@ -1,0 +1,138 @@
+/** Agent files, including the older task files. */
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Result from "effect/Result"
+import { AgentFile, type McpEntry } from "./agent-file.ts"
+import { decoder, millisOf } from "./decode.ts"
+import type { Agent, McpServer, Mention, Parameter } from "./feature.ts"
+import { error, type Finding, type KeyPath, warning } from "./finding.ts"
+import type { JsonSchema } from "./json-schema.ts"
+import { includesIn } from "./template.ts"
+import { labels, readDeclaration, readParameter } from "./tool.ts"
+import { compileTsGrammar } from "./ts-grammar.ts"
+import { readSteps } from "./workflow.ts"
+
+const decode = decoder(AgentFile, {
+  lenient: labels,
+  // A misspelt allow-list would hand the model every tool of the server.
+  unknownKey: (key, at, fix) =>
+    at[0] === "mcp" && /tool/i.test(key)
+      ? error("unknown-key", at, `unknown key "${key}"`, fix ?? 'write "tools"')
+      : undefined,
+})
+
+const readToolName = (text: string): { name: string; ask: boolean } => ({
+  name: text.replace(/\s*\?$/, "").normalize(),
+  ask: text.endsWith("?"),
+})
+
+/** In a variable, a list in place of `type` holds the values that it may take. */
+const asSchema = (raw: unknown): unknown => {
+  if (!Predicate.isObject(raw) || !Array.isArray(raw.type)) return raw
+  const { type, ...rest } = raw
+  return { ...rest, enum: type }
+}
+
+const readVariables = (file: AgentFile, findings: Array<Finding>): Array<Parameter> =>
+  (["required", "optional"] as const).flatMap((section) => {
+    const declared = file.variables?.[section] ?? {}
+    const entries = Array.isArray(declared)
+      ? declared.map((name) => [String(name), {}] as const)
+      : Object.entries(declared)
+    return entries.map(([name, raw]) => {
+      const { schema } = readParameter(name, asSchema(raw), ["variables", section, name], findings)
+      return { name, schema, required: section === "required" && schema.default === undefined }
+    })
+  })
+
+const readServer = (
+  name: string,
+  entry: typeof McpEntry.Type,
+  findings: Array<Finding>,
+): Array<McpServer> => {
+  const { command, url, env = {}, headers = {} } = entry
+  const shared = { name, tools: (entry.tools ?? []).map(readToolName), timeout: millisOf(entry.timeout) }
+  if (command && !url) {
+    const args = (entry.arguments ?? entry.args ?? []).map(String)
+    return [{ ...shared, transport: { command, args, env: Record.map(env, String) } }]
+  }
+  if (url && !command) return [{ ...shared, transport: { url, headers: Record.map(headers, String) } }]
+  findings.push(
+    error("invalid-value", ["mcp", name], `the MCP server "${name}" needs either "command" or "url"`),
+  )
+  return []
+}
+
+const readIncludes = (file: AgentFile): Array<Mention> => {
+  const templates: Array<readonly [unknown, KeyPath]> = [
+    [file.prompt, ["prompt"]],
+    [file.template?.system ?? "", ["template", "system"]],
+    ...(file.shots ?? []).flatMap((shot, i) =>
+      Object.entries(shot).map(([key, text]) => [text, ["shots", i, key]] as const),
+    ),
+  ]
+  return templates.flatMap(([text, at]) => includesIn(String(text)).map((name) => ({ name, at })))
+}
+
+const checkSampling = (
+  { top_p, top_k }: Readonly<Record<string, unknown>>,
+  findings: Array<Finding>,
+): void => {
+  const odd = (key: string, message: string): number =>
+    findings.push(warning("odd-value", ["inferParams", key], message, "are top_p and top_k swapped?"))
+  if (Predicate.isNumber(top_p) && top_p > 1) odd("top_p", `top_p is a probability, but it is ${top_p}`)
+  if (Predicate.isNumber(top_k) && !Number.isInteger(top_k))
+    odd("top_k", `top_k is a count, but it is ${top_k}`)
+}
+
+const readGrammar = (source: unknown, file: AgentFile, findings: Array<Finding>): JsonSchema | undefined => {
+  if (Predicate.isNullish(source)) return undefined
+  const at = ["inferParams", "tsGrammar"]
+  const compiled = Predicate.isString(source)
+    ? compileTsGrammar(source)
+    : Result.fail("tsGrammar must be text")
+  if (Result.isFailure(compiled)) findings.push(error("unsupported-schema", at, compiled.failure))
+  if (file.output)
+    findings.push(error("invalid-value", at, 'both "output" and "tsGrammar" are set', "keep one"))
+  return Result.getOrUndefined(compiled)
+}
+
+export const readAgent = (value: unknown, findings: Array<Finding>): Agent | undefined => {
+  const file = decode(value, findings)
+  if (file === undefined) return undefined
+  const declaration = readDeclaration(file, findings)
+  const { tsGrammar, ...params } = file.inferParams ?? {}
+  const { system, assistant, stop } = file.template ?? {}
+  const model = Predicate.isObject(file.model) ? file.model.name : file.model
+  checkSampling(params, findings)
+  if (!/\{(prompt\}|file:)/.test(file.prompt)) {
+    findings.push(
+      warning("odd-value", ["prompt"], "the template has no {prompt}, so the caller's prompt is not sent"),
+    )
+  }
+  return {
+    form: "agent",
+    ...declaration,
+    output: readGrammar(tsGrammar, file, findings) ?? declaration.output,
+    prompt: file.prompt,
+    system,
+    prefill: assistant,
+    shots: (file.shots ?? []).map((shot) => ({ user: String(shot.user), assistant: String(shot.assistant) })),
+    includes: readIncludes(file),
+    variables: readVariables(file, findings),
+    model: Predicate.isString(model) || Predicate.isNumber(model) ? String(model) : undefined,
+    backend: file.backend,
+    params: stop === undefined ? params : { ...params, stop: [...new Set([params.stop ?? [], stop].flat())] },
+    tools: (["toolsList", "tools"] as const).flatMap((key) =>
+      (file[key] ?? []).map((text, i) => ({ ...readToolName(text), at: [key, i] })),
+    ),
+    toolSearch: file.toolSearch ?? false,
+    mcp: Object.entries(file.mcp ?? {}).flatMap(([name, entry]) => readServer(name, entry, findings)),
+    skills:
+      file.skills === "auto" ? "auto" : (file.skills ?? []).map((name, i) => ({ name, at: ["skills", i] })),
+    role: file.role,
+    router: file.description?.includes("routing agent") ?? false,
+    before: readSteps(file.workflow?.before ?? [], ["workflow", "before"], findings),
+    after: readSteps(file.workflow?.after ?? [], ["workflow", "after"], findings),
+  }
+}

@@ -1,0 +1,25 @@
+/** YAML actions: a program and its fixed arguments. */
+import * as Schema from "effect/Schema"
+import { decoder, optional, Scalar } from "./decode.ts"
+import type { Command } from "./feature.ts"
+import { error, type Finding } from "./finding.ts"
+import { declarationFields, labels, readDeclaration } from "./tool.ts"
+
+export const CommandFile = Schema.Struct({
+  ...declarationFields,
+  cmd: optional(Schema.String, "The program, run without a shell. Defaults to the first of args."),
+  args: optional(Schema.Array(Scalar), "Fixed arguments, which the caller's values follow."),
+  okExitCodes: optional(Schema.Array(Schema.Int), "Exit codes that count as success besides 0."),
+})
+
+const decode = decoder(CommandFile, { lenient: labels })
+
+export const readCommand = (value: unknown, findings: Array<Finding>): Command | undefined => {
+  const file = decode(value, findings)
+  if (file === undefined) return undefined
+  const declaration = readDeclaration(file, findings)
+  const [program, ...args] = [file.cmd ?? [], file.args ?? []].flat().map(String)
+  if (program) return { form: "command", ...declaration, program, args, okExitCodes: file.okExitCodes ?? [] }
+  findings.push(error("missing-key", [], "the action names no program", 'add "cmd:" or "args:"'))
+  return undefined
+}

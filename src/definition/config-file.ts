@@ -1,0 +1,74 @@
+/** The keys of `featuresmith.yml`, which include those of Agent Smith's `config.yml`. */
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import { decoder, type Decoder, OpenMap, optional, PositiveInt, Strings, TimeSpan } from "./decode.ts"
+import { defaultLimits } from "./limits.ts"
+
+const Paths = Schema.Union([Strings, Schema.String])
+
+export const BackendEntry = Schema.Struct({
+  url: Schema.String.annotate({ description: "The server's address, with its /v1." }).check(
+    Schema.makeFilter((url) => /^https?:\/\//i.test(url) && URL.canParse(url), {
+      expected: "an http or https URL",
+    }),
+  ),
+  type: optional(
+    Schema.String,
+    "llamacpp, ollama, lmstudio, vllm or openrouter, where the address does not tell.",
+  ),
+  apiKey: optional(Schema.String, "Sent as a Bearer token. $NAME reads the environment."),
+  retries: optional(
+    Schema.Natural,
+    "Further attempts after a 429, a 5xx or a refused connection. Default 3.",
+  ),
+  timeout: optional(TimeSpan, "How long the server may stay silent. Default: for ever."),
+  thinkOpen: optional(Schema.Boolean, "The chat template opens <think> itself, so replies only close it."),
+  replayThinking: optional(
+    Schema.Boolean,
+    "Sends earlier turns' thinking back, as some hosted models require.",
+  ),
+  textToolCalls: optional(
+    Schema.Boolean,
+    "Runs replies that consist of <tool_call> blocks and nothing else.",
+  ),
+})
+
+const Ignored = optional(Schema.Unknown, "An Agent Smith key that has no effect here.")
+
+export const ConfigFile = Schema.Struct({
+  features: optional(Paths, "Feature roots; an earlier one wins. Default ./features."),
+  plugins: optional(Strings, "npm packages whose dist/ or features/ is a root."),
+  skills: optional(Paths, "Plain folders of skills, such as .agents/skills."),
+  bindings: optional(Schema.String, "The generated module. Default features.gen.ts."),
+  python: optional(Schema.String, "The Python interpreter. Default: the project's virtual environment."),
+  backends: optional(
+    Schema.Record(Schema.String, Schema.Union([Schema.String, BackendEntry, Strings])),
+    "Model servers by name; `default` names one of them.",
+  ),
+  agents: optional(Schema.Record(Schema.String, OpenMap), "Model, backend and sampling, by agent name."),
+  tasks: optional(Schema.Record(Schema.String, OpenMap), "Same as agents."),
+  embeddings: optional(
+    Schema.Struct({ model: Schema.String, backend: Schema.optionalKey(Schema.String) }),
+    "An embedding model to blend into skill search.",
+  ),
+  confidence: optional(
+    Schema.Struct({ medium: Schema.optionalKey(PositiveInt), high: Schema.optionalKey(PositiveInt) }),
+    "Distinct runs that promote a skill. Default 2 and 5.",
+  ),
+  runs: optional(
+    Schema.Struct({ keepDays: Schema.optionalKey(Schema.Natural), keep: Schema.optionalKey(Schema.Natural) }),
+    "A finished run is pruned once it is older than keepDays (30) and not among the newest keep (100).",
+  ),
+  limits: optional(
+    Schema.Struct(Record.map(defaultLimits, () => Schema.optionalKey(Schema.Natural))),
+    "Overrides for the limits.",
+  ),
+  workspaces: Ignored,
+  apps: Ignored,
+  promptfile: Ignored,
+  datadir: Ignored,
+})
+
+export type ConfigFile = typeof ConfigFile.Type
+
+export const decodeConfig: Decoder<ConfigFile> = decoder(ConfigFile)

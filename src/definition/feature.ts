@@ -1,0 +1,160 @@
+/**
+ * What a feature is, once parsed. Every alternative spelling in a file ends before these types, and they are
+ * plain JSON, so the index stores them as they are.
+ */
+import type { KeyPath } from "./finding.ts"
+import type { JsonSchema } from "./json-schema.ts"
+
+export const kinds = ["action", "agent", "workflow", "adaptater", "cmd", "skill"] as const
+export type Kind = (typeof kinds)[number]
+
+/** The folder that holds a kind, which is also the name of its group in the bindings. */
+export const folderOf = (kind: Kind): string => `${kind}s`
+
+export interface FeatureId {
+  readonly kind: Kind
+  readonly name: string
+}
+
+export const keyOf = (id: FeatureId): string => `${id.kind}/${id.name}`
+
+export interface Parameter {
+  readonly name: string
+  readonly required: boolean
+  readonly schema: JsonSchema
+}
+
+/** Another feature, named at some place in a file. */
+export interface Mention {
+  readonly name: string
+  readonly at: KeyPath
+}
+
+export interface Declaration {
+  readonly description?: string | undefined
+  /** Present when the file offers the feature to models. */
+  readonly tool?:
+    | { readonly description: string; readonly parallel: boolean; readonly worker: boolean }
+    | undefined
+  /** Absent when the file declares no arguments, and the feature takes an array. */
+  readonly parameters?: ReadonlyArray<Parameter> | undefined
+  readonly output?: JsonSchema | undefined
+  readonly type?: string | undefined
+  readonly category?: string | undefined
+}
+
+export interface Command extends Declaration {
+  readonly form: "command"
+  readonly program: string
+  readonly args: ReadonlyArray<string>
+  readonly okExitCodes: ReadonlyArray<number>
+}
+
+export interface JavaScript extends Declaration {
+  readonly form: "javascript"
+  readonly entry: "action" | "runCmd" | "cmd"
+  /** For a `cmd` export: its Commander-style name, and its options as presets or `[flags, description]`. */
+  readonly usage?: string | undefined
+  readonly options?: ReadonlyArray<string | ReadonlyArray<string>> | undefined
+}
+
+export interface Python extends Declaration {
+  readonly form: "python"
+}
+
+export interface McpServer {
+  readonly name: string
+  readonly transport:
+    | {
+        readonly command: string
+        readonly args: ReadonlyArray<string>
+        readonly env: Readonly<Record<string, string>>
+      }
+    | { readonly url: string; readonly headers: Readonly<Record<string, string>> }
+  /** Empty allows every tool. */
+  readonly tools: ReadonlyArray<{ readonly name: string; readonly ask: boolean }>
+  /** Milliseconds that a request may go without an answer or progress. */
+  readonly timeout?: number | undefined
+}
+
+export interface Agent extends Declaration {
+  readonly form: "agent"
+  readonly prompt: string
+  readonly system?: string | undefined
+  readonly prefill?: string | undefined
+  readonly shots: ReadonlyArray<{ readonly user: string; readonly assistant: string }>
+  readonly includes: ReadonlyArray<Mention>
+  readonly variables: ReadonlyArray<Parameter>
+  readonly model?: string | undefined
+  readonly backend?: string | undefined
+  readonly params: Readonly<Record<string, unknown>>
+  readonly tools: ReadonlyArray<Mention & { readonly ask: boolean }>
+  readonly toolSearch: boolean
+  readonly mcp: ReadonlyArray<McpServer>
+  readonly skills: ReadonlyArray<Mention> | "auto"
+  readonly role?: string | undefined
+  readonly router: boolean
+  readonly before: ReadonlyArray<Step>
+  readonly after: ReadonlyArray<Step>
+}
+
+interface StepControl {
+  readonly at: KeyPath
+  readonly id?: string | undefined
+  /** Names the step among its siblings in a way that survives inserting another step. */
+  readonly label: string
+  readonly if?: string | boolean | undefined
+  readonly retry: number
+  /** Milliseconds for each attempt. */
+  readonly timeout?: number | undefined
+}
+
+export interface CallStep extends StepControl {
+  readonly target: FeatureId & Mention
+  readonly with?: Readonly<Record<string, unknown>> | ReadonlyArray<unknown> | undefined
+  readonly each?: string | ReadonlyArray<unknown> | undefined
+  readonly concurrency: number
+  readonly approve: boolean
+}
+
+export interface ParallelStep extends StepControl {
+  readonly parallel: ReadonlyArray<Step>
+}
+
+export type Step = CallStep | ParallelStep
+
+export interface Workflow extends Declaration {
+  readonly form: "workflow"
+  readonly steps: ReadonlyArray<Step>
+  readonly result?: unknown
+}
+
+export const confidences = ["low", "medium", "high"] as const
+export type Confidence = (typeof confidences)[number]
+
+/** What is known of a skill without its body, which is read on demand. */
+export interface Skill extends Declaration {
+  readonly form: "skill"
+  readonly title: string
+  readonly domain: string
+  readonly triggers: ReadonlyArray<string>
+  readonly roles: ReadonlyArray<string>
+  readonly tags: ReadonlyArray<string>
+  readonly confidence: Confidence
+  /** The body's headings and opening, for search. */
+  readonly outline: string
+}
+
+export type Definition = Command | JavaScript | Python | Agent | Workflow | Skill
+
+export type Feature<D extends Definition = Definition> = D &
+  FeatureId & { readonly path: string; readonly builtin: boolean }
+
+/** Every step that calls a feature, in file order: a workflow's own, or an agent's hooks. */
+export const callSteps = (definition: Definition): Array<CallStep> => {
+  if (definition.form === "workflow") return flattenSteps(definition.steps)
+  return definition.form === "agent" ? flattenSteps([...definition.before, ...definition.after]) : []
+}
+
+export const flattenSteps = (steps: ReadonlyArray<Step>): Array<CallStep> =>
+  steps.flatMap((step) => ("parallel" in step ? flattenSteps(step.parallel) : [step]))

@@ -1,0 +1,70 @@
+/** The front matter of a `SKILL.md`: real YAML, never evaluated, and forgiving of the commonest slip. */
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { error, type Finding, warning } from "./finding.ts"
+import { grayMatter } from "./lazy.ts"
+import type { Limits } from "./limits.ts"
+import { parseYaml, type YamlRegion } from "./yaml.ts"
+
+const opening = /^\s*---[ \t]*(?=\n)/
+
+// gray-matter only splits here. Text that reaches it opens with a bare `---`, so no other engine is chosen.
+const splitOnly = { engines: { yaml: (): object => ({}) } }
+
+/** `text` has LF line ends and no BOM. */
+export const splitFrontMatter = (
+  text: string,
+): YamlRegion & { readonly body: string; readonly closed: boolean } => {
+  const start = opening.exec(text)?.[0].length
+  if (start === undefined) return { yaml: "", start: 0, body: text, closed: true }
+  const { matter, content } = grayMatter()(`---${text.slice(start)}`, splitOnly)
+  return { yaml: matter, start, body: content, closed: start + matter.length < text.length }
+}
+
+/** Quotes each top-level value that is not YAML as it stands, such as `Use when: asked` or `[x] text`. */
+const quoteLooseValues = (yaml: string, limits: Limits): string =>
+  yaml.replace(/^([\w-]+):[ \t]+([^|>\s].*(?:\n[ \t]+\S.*)*)/gm, (entry, key: string, value: string) =>
+    Result.isSuccess(parseYaml({ yaml: entry, start: 0 }, limits))
+      ? entry
+      : `${key}: ${JSON.stringify(
+          value
+            .split("\n")
+            .map((line) => line.trim())
+            .join(" "),
+        )}`,
+  )
+
+export interface FrontMatter {
+  readonly data: Readonly<Record<string, unknown>>
+  readonly body: string
+}
+
+export const readFrontMatter = (
+  text: string,
+  limits: Limits,
+  findings: Array<Finding>,
+): FrontMatter | undefined => {
+  const refuse = (finding: Finding): undefined => void findings.push(finding)
+  if (/^\s*---[ \t]*[a-z]+[ \t]*\n/i.test(text)) {
+    return refuse(error("skill-front-matter", 0, "front matter must be YAML", 'open it with a bare "---"'))
+  }
+  const { body, closed, ...region } = splitFrontMatter(text)
+  if (!closed)
+    return refuse(error("skill-front-matter", 0, "the front matter is never closed", 'end it with "---"'))
+  let parsed = parseYaml(region, limits)
+  if (Result.isFailure(parsed)) {
+    const fault = parsed.failure
+    parsed = parseYaml({ ...region, yaml: quoteLooseValues(region.yaml, limits) }, limits)
+    if (Result.isFailure(parsed)) return refuse(fault)
+    findings.push(
+      warning(
+        "skill-front-matter",
+        fault.at,
+        "this value is not valid YAML, so it is read as text",
+        "quote it",
+      ),
+    )
+  }
+  if (Predicate.isObject(parsed.success)) return { data: parsed.success, body }
+  return refuse(error("skill-front-matter", 0, 'the front matter must hold "key: value" lines'))
+}

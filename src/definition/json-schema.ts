@@ -1,0 +1,59 @@
+/** The JSON Schema keywords that files may use for arguments and outputs. Each is enforced, or is a label. */
+import * as Schema from "effect/Schema"
+import { Strings } from "./decode.ts"
+
+export const TypeName = Schema.Literals(["string", "number", "integer", "boolean", "array", "object", "null"])
+export type TypeName = typeof TypeName.Type
+export type Primitive = string | number | boolean | null
+
+const Primitive = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean, Schema.Null])
+const Nested = Schema.suspend((): Schema.Codec<JsonSchema> => JsonSchema)
+const { optionalKey } = Schema
+
+const flatKeywords = {
+  type: optionalKey(Schema.Union([TypeName, Schema.Array(TypeName)])),
+  description: optionalKey(Schema.String),
+  title: optionalKey(Schema.String),
+  format: optionalKey(Schema.String),
+  examples: optionalKey(Schema.Array(Schema.Unknown)),
+  default: optionalKey(Schema.Unknown),
+  enum: optionalKey(Schema.Array(Primitive)),
+  const: optionalKey(Primitive),
+  required: optionalKey(Strings),
+  minimum: optionalKey(Schema.Finite),
+  maximum: optionalKey(Schema.Finite),
+  exclusiveMinimum: optionalKey(Schema.Finite),
+  exclusiveMaximum: optionalKey(Schema.Finite),
+  multipleOf: optionalKey(Schema.Finite),
+  minLength: optionalKey(Schema.Natural),
+  maxLength: optionalKey(Schema.Natural),
+  pattern: optionalKey(Schema.String),
+  minItems: optionalKey(Schema.Natural),
+  maxItems: optionalKey(Schema.Natural),
+  uniqueItems: optionalKey(Schema.Boolean),
+  minProperties: optionalKey(Schema.Natural),
+  maxProperties: optionalKey(Schema.Natural),
+}
+
+export type JsonSchema = Schema.Struct.Type<typeof flatKeywords> & {
+  readonly items?: JsonSchema
+  readonly properties?: { readonly [name: string]: JsonSchema }
+  readonly additionalProperties?: boolean | JsonSchema
+  readonly anyOf?: ReadonlyArray<JsonSchema>
+  readonly oneOf?: ReadonlyArray<JsonSchema>
+  readonly allOf?: ReadonlyArray<JsonSchema>
+}
+
+export const keywords = {
+  ...flatKeywords,
+  items: optionalKey(Nested),
+  properties: optionalKey(Schema.Record(Schema.String, Nested)),
+  additionalProperties: optionalKey(Schema.Union([Schema.Boolean, Nested])),
+  anyOf: optionalKey(Schema.Array(Nested)),
+  oneOf: optionalKey(Schema.Array(Nested)),
+  allOf: optionalKey(Schema.Array(Nested)),
+}
+
+export const JsonSchema: Schema.Codec<JsonSchema> = Schema.Struct(keywords).annotate({
+  identifier: "JsonSchema",
+})

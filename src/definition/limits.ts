@@ -1,0 +1,36 @@
+/** Every limit, with its default. `limits:` in the config overrides any of them. */
+
+const MiB = 1024 * 1024
+
+export const defaultLimits = {
+  /** Bytes in a feature file, an include or a skill's bundled file. */
+  fileSize: 8 * MiB,
+  /** Values in a YAML file once its aliases are expanded. */
+  yamlNodes: 200_000,
+  /** Levels of nesting in a YAML file. */
+  yamlDepth: 64,
+  /** Folder levels searched under `skills/`. */
+  skillDepth: 10,
+  /** Bytes that a process may write, stdout and stderr together. */
+  processOutput: 128 * MiB,
+  /** Bytes in one streamed model reply, with its framing. */
+  streamSize: 256 * MiB,
+  /** Characters in the result of one tool call. */
+  toolResult: 4 * MiB,
+  /** Model replies in one agent run. */
+  turns: 100,
+  /** Times that a model is asked to correct a reply that does not fit `output:`. */
+  outputRetries: 2,
+  /** Tool calls in one model reply. */
+  toolCalls: 256,
+  /** Features calling features. */
+  depth: 24,
+  /** Items in an `each`. */
+  fanOut: 100_000,
+  /** Python interpreters kept ready. */
+  pythonSpares: 4,
+}
+
+export type Limits = Readonly<typeof defaultLimits>
+
+export const raiseLimit = (limit: keyof Limits): string => `raise limits.${limit} in featuresmith.yml`

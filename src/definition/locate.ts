@@ -1,0 +1,47 @@
+/** Lines and columns. Values come from Effect's fast parser, which keeps no positions; `yaml` supplies them. */
+import type { Diagnostic, Finding, KeyPath } from "./finding.ts"
+import { yamlLibrary } from "./lazy.ts"
+
+/** Where and why YAML does not parse. `reason` is the value parser's, for syntax that only it refuses. */
+export const syntaxFault = (yaml: string, reason: string): { offset: number; message: string } => {
+  const fault = yamlLibrary().parseDocument(yaml, { prettyErrors: false }).errors[0]
+  if (fault && fault.code !== "RESOURCE_EXHAUSTION") return { offset: fault.pos[0], message: fault.message }
+  const line = Number(/ at line (\d+)$/.exec(reason)?.[1] ?? 1)
+  const offset = yaml.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, 0)
+  return { offset, message: reason.replace(/ at (line|flow offset) \d+$/, "") }
+}
+
+/** The offset of the key or item at `path`, or of its nearest ancestor that the file has. */
+const offsetOf = (root: unknown, path: KeyPath): number => {
+  const { isMap, isNode, isScalar, isSeq } = yamlLibrary()
+  let node = root
+  let offset = 0
+  for (const key of path) {
+    const pair = isMap(node)
+      ? node.items.find((item) => isScalar(item.key) && item.key.source === key)
+      : undefined
+    const marker: unknown = isSeq(node) ? node.items[Number(key)] : pair?.key
+    if (!isNode(marker)) break
+    offset = marker.range?.[0] ?? offset
+    node = pair ? pair.value : marker
+  }
+  return offset
+}
+
+export const locate = (
+  path: string,
+  text: string,
+  region: { readonly yaml: string; readonly start: number },
+  findings: ReadonlyArray<Finding>,
+): Array<Diagnostic> => {
+  const { LineCounter, parseDocument } = yamlLibrary()
+  const lines = text.split("\n")
+  const counter = new LineCounter()
+  lines.reduce((start, line) => (counter.addNewLine(start), start + line.length + 1), 0)
+  const needsTree = findings.some(({ at }) => typeof at !== "number")
+  const root = needsTree ? parseDocument(region.yaml, { uniqueKeys: false }).contents : undefined
+  return findings.map(({ severity, code, message, at, fix }) => {
+    const { line, col } = counter.linePos(typeof at === "number" ? at : region.start + offsetOf(root, at))
+    return { severity, code, message, path, line, column: col, source: lines[line - 1] || undefined, fix }
+  })
+}

@@ -1,0 +1,68 @@
+/** The door to this folder: a file's text in, a definition and its findings out. */
+import * as Result from "effect/Result"
+import { readAgent } from "./agent.ts"
+import { readCommand } from "./command.ts"
+import type { Definition, FeatureId, Kind } from "./feature.ts"
+import type { Diagnostic, Finding } from "./finding.ts"
+import { splitFrontMatter } from "./front-matter.ts"
+import { findHeader, readHeader } from "./header.ts"
+import { readJavaScript } from "./javascript.ts"
+import type { Limits } from "./limits.ts"
+import { locate } from "./locate.ts"
+import { readSkill } from "./skill.ts"
+import { type Format, formatOf } from "./source.ts"
+import { readWorkflow } from "./workflow.ts"
+import { parseYaml, type YamlRegion } from "./yaml.ts"
+
+export interface Parsed {
+  /** May be present beside errors, so that its references are checked in the same pass. */
+  readonly definition?: Definition | undefined
+  /** A module that scripts import, which is not a feature. */
+  readonly helper?: boolean
+  readonly findings: ReadonlyArray<Finding>
+}
+
+const readYaml = (
+  kind: Kind,
+  text: string,
+  limits: Limits,
+  findings: Array<Finding>,
+): Definition | undefined => {
+  const parsed = parseYaml({ yaml: text, start: 0 }, limits)
+  if (Result.isFailure(parsed)) return void findings.push(parsed.failure)
+  const read = kind === "agent" ? readAgent : kind === "workflow" ? readWorkflow : readCommand
+  return read(parsed.success, findings)
+}
+
+export const parseFeature = (
+  file: FeatureId & { readonly path: string },
+  text: string,
+  limits: Limits,
+): Parsed => {
+  const findings: Array<Finding> = []
+  const { kind, name, path } = file
+  const format = formatOf(path)
+  if (format === "markdown") return { definition: readSkill(name, text, limits, findings)?.skill, findings }
+  if (format === "yaml") return { definition: readYaml(kind, text, limits, findings), findings }
+  if (format === "python") {
+    const declaration = readHeader(text, "python", limits, findings)
+    // Python has no export to look for, so its own convention marks what is private.
+    const helper = /^(_[^_]|__init__$)/.test(name) && findings.length === 0 && declaration.tool === undefined
+    return helper ? { helper, findings } : { definition: { form: "python", ...declaration }, findings }
+  }
+  const definition = readJavaScript(text, { kind, typescript: format === "typescript" }, limits, findings)
+  return definition === "helper" ? { helper: true, findings } : { definition, findings }
+}
+
+const yamlIn = (format: Format | undefined, text: string): YamlRegion => {
+  if (format === "markdown") return splitFrontMatter(text)
+  if (format === "yaml") return { yaml: text, start: 0 }
+  return findHeader(text, format === "python" ? "python" : "javascript") ?? { yaml: "", start: 0 }
+}
+
+export const diagnose = (
+  path: string,
+  text: string,
+  findings: ReadonlyArray<Finding>,
+  format: Format | undefined = formatOf(path),
+): Array<Diagnostic> => locate(path, text, yamlIn(format, text), findings)

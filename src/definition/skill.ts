@@ -1,0 +1,113 @@
+/** `SKILL.md` files of Squad, Agent Smith and the Agent Skills standard. */
+import * as Predicate from "effect/Predicate"
+import { confidences, type Skill } from "./feature.ts"
+import { error, type Finding, warning } from "./finding.ts"
+import { type FrontMatter, readFrontMatter } from "./front-matter.ts"
+import type { Limits } from "./limits.ts"
+
+const textOf = (value: unknown): string | undefined => {
+  if (Array.isArray(value)) return value.map(textOf).join(", ") || undefined
+  const scalar = Predicate.isString(value) || Predicate.isNumber(value) || Predicate.isBoolean(value)
+  return scalar ? String(value).trim() || undefined : undefined
+}
+
+/** Lists come as lists, as comma-separated text, and as maps of lists. */
+const listOf = (value: unknown): Array<string> => {
+  if (Predicate.isString(value)) return listOf(value.split(","))
+  if (Predicate.isObject(value)) return Object.values(value).flatMap(listOf)
+  return (Array.isArray(value) ? value : [value]).flatMap((item) =>
+    Predicate.isObjectKeyword(item) ? listOf(item) : (textOf(item) ?? []),
+  )
+}
+
+/** Squad's own writer puts the confidence in the body. */
+export const confidenceInBody: RegExp = /^(\*\*Confidence:\*\*[ \t]*)(\w+)/im
+
+/** The headings and the opening, which say what a skill is about; the rest is mostly examples. */
+export const outlineOf = (body: string): string => {
+  const prose = body
+    .split(/^```.*$/m)
+    .filter((_, i) => i % 2 === 0)
+    .join("")
+  return [prose.slice(0, 500), ...(prose.slice(500).match(/^#{1,3} .*/gm) ?? [])].join("\n").slice(0, 1200)
+}
+
+export interface SkillFile extends FrontMatter {
+  readonly skill: Skill
+}
+
+export const readSkill = (
+  id: string,
+  text: string,
+  limits: Limits,
+  findings: Array<Finding>,
+): SkillFile | undefined => {
+  const front = readFrontMatter(text, limits, findings)
+  if (front === undefined) return undefined
+  const { data } = front
+  const body = front.body.trim()
+  const field = (key: string): unknown =>
+    data[key] ?? (Predicate.isObject(data.metadata) ? data.metadata[key] : undefined)
+  const description = textOf(data.description)
+  if (body === "") {
+    findings.push((description ? warning : error)("skill-front-matter", 0, "the skill has no instructions"))
+    if (description === undefined) return undefined
+  }
+  const stated = textOf(field("confidence")) ?? confidenceInBody.exec(body)?.[2]
+  const confidence = confidences.find((level) => level === stated?.toLowerCase())
+  if (stated !== undefined && confidence === undefined) {
+    findings.push(
+      warning(
+        "odd-value",
+        ["confidence"],
+        `confidence "${stated}" is read as low`,
+        "write low, medium or high",
+      ),
+    )
+  }
+  if (description !== undefined && description.length > 1024) {
+    findings.push(warning("odd-value", ["description"], "the description is longer than 1024 characters"))
+  }
+  const skill: Skill = {
+    form: "skill",
+    title: textOf(data.name) ?? id,
+    description,
+    domain: textOf(field("domain")) ?? "general",
+    triggers: listOf(field("triggers")),
+    roles: listOf(field("roles") ?? data.agentRoles),
+    tags: listOf([field("tags"), field("keywords")].flatMap(listOf)),
+    confidence: confidence ?? "low",
+    outline: outlineOf(body),
+  }
+  return { skill, data, body }
+}
+
+const standardKeys = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"]
+
+export const isStandardName = (name: string): boolean =>
+  name.length <= 64 && name === name.toLowerCase() && /^[\p{L}\p{N}]+(-[\p{L}\p{N}]+)*$/u.test(name)
+
+/** Where front matter departs from the Agent Skills standard. */
+export const checkStandard = (id: string, data: FrontMatter["data"]): Array<Finding> => {
+  const within = (value: unknown, most: number): boolean =>
+    Predicate.isString(value) && value.trim() !== "" && value.length <= most
+  const name = Predicate.isString(data.name) ? data.name.normalize("NFKC") : ""
+  const { description, compatibility = "-", license = "", metadata = {}, "allowed-tools": tools = "" } = data
+  const rules: Array<readonly [key: string, holds: boolean, demand: string]> = [
+    ["name", isStandardName(name), "be 1 to 64 lower-case letters, digits and single hyphens"],
+    ["name", name === "" || name === id.normalize("NFKC"), `equal the folder's name, "${id}"`],
+    ["description", within(description, 1024), "be 1 to 1024 characters of text"],
+    ["compatibility", within(compatibility, 500), "be 1 to 500 characters of text"],
+    ["license", Predicate.isString(license), "be text"],
+    ["allowed-tools", Predicate.isString(tools), "be space-separated text"],
+    [
+      "metadata",
+      Predicate.isObject(metadata) && Object.values(metadata).every(Predicate.isString),
+      "map text to text",
+    ],
+    ...Object.keys(data).map((key) => [key, standardKeys.includes(key), 'move under "metadata"'] as const),
+  ]
+  return rules
+    .filter(([, holds]) => !holds)
+    .map(([key, , demand]) => error("skill-standard", [key], `"${key}" must ${demand}`))
+}

@@ -1,0 +1,28 @@
+/**
+ * Prompt templates. Includes are the author's text and are spliced in first; everything else is filled in
+ * one pass, so a value is never read as a template.
+ */
+
+const include = /\{file:[ \t]*([^{}\n]*[^{}\s])[ \t]*\}/g
+
+export const includesIn = (template: string): Array<string> =>
+  Array.from(template.matchAll(include), ([, path = ""]) => path)
+
+export const spliceIncludes = (template: string, read: (path: string) => string): string =>
+  template.replace(include, (_, path: string) => read(path))
+
+export interface Fillers {
+  /** The text for `{name}`; `undefined` leaves the braces as they are. */
+  readonly value?: (name: string) => string | undefined
+  /** The text for `%name`, or for `%name$` when `toSystem`; `undefined` leaves it as it is. */
+  readonly skill?: (name: string, toSystem: boolean) => string | undefined
+}
+
+const placeholder = /\{([^{}\n]{1,200})\}|(?<![\p{L}\p{N}%/=])%([\p{L}\p{N}_]+(?:[.-][\p{L}\p{N}_]+)*)(\$?)/gu
+
+export const fill = (template: string, { value, skill }: Fillers): string =>
+  template.replace(
+    placeholder,
+    (whole, variable: string | undefined, name: string, marker: string) =>
+      (variable === undefined ? skill?.(name, marker === "$") : value?.(variable)) ?? whole,
+  )

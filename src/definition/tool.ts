@@ -1,0 +1,90 @@
+/** The `tool:` and `output:` declarations that actions, agents and workflows share. */
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { OpenMap, optional } from "./decode.ts"
+import type { Declaration, Parameter } from "./feature.ts"
+import { error, type Finding, type KeyPath, warning } from "./finding.ts"
+import type { JsonSchema } from "./json-schema.ts"
+import { readJsonSchema } from "./read-schema.ts"
+
+export const toolFields = {
+  name: optional(Schema.Unknown, "Ignored: a feature's name is its file's."),
+  description: optional(Schema.String, "What the tool does, for the model and for the binding's JSDoc."),
+  arguments: optional(OpenMap, "Arguments by name, each a JSON Schema with an optional `required: true`."),
+  parallelCalls: optional(Schema.Boolean, "Whether calls may run at the same time as other calls."),
+  parallel: optional(Schema.Unknown, "Ignored: see parallelCalls."),
+  agentType: optional(Schema.String, "`worker` hands the caller's history to this agent."),
+}
+
+export const declarationFields = {
+  name: toolFields.name,
+  description: optional(Schema.String, "What the feature does."),
+  type: optional(Schema.String, "A free label, kept in the index."),
+  category: optional(Schema.String, "A free label, kept in the index."),
+  tool: optional(Schema.Struct(toolFields), "Declares the arguments, and offers the feature to models."),
+  output: optional(OpenMap, "The JSON Schema of the result, enforced at run time."),
+}
+
+export const labels: ReadonlyArray<string> = ["description", "type", "category", "title", "ctx"]
+
+const typeKeywords = ["type", "enum", "const", "anyOf", "oneOf", "allOf"] as const
+
+/** One argument or variable. Text in place of the map is its description. */
+export const readParameter = (
+  name: string,
+  raw: unknown,
+  at: KeyPath,
+  findings: Array<Finding>,
+): Parameter => {
+  let fields = Predicate.isString(raw) ? { description: raw } : (raw ?? {})
+  const flag = Predicate.isObject(fields) ? fields.required : undefined
+  const spelt = Predicate.isString(flag) && /^(true|yes|false|no)$/i.test(flag)
+  if (spelt) {
+    findings.push(
+      warning("odd-value", [...at, "required"], `"${flag}" is text, not a flag`, "write true or false"),
+    )
+    fields = { ...fields, required: false }
+  }
+  const schema = readJsonSchema(fields, at, findings)
+  const flagged = flag === true || (spelt && /^[ty]/i.test(flag))
+  const typed = typeKeywords.some((keyword) => keyword in schema)
+  return {
+    name,
+    required: flagged && schema.default === undefined,
+    schema: typed ? schema : { type: "string", ...schema },
+  }
+}
+
+/** `toolAt` is where the tool's keys are: under `tool:` in a YAML file, at the top of a script's header. */
+export const readDeclaration = (
+  { tool, output, description, type, category }: Schema.Struct.Type<typeof declarationFields>,
+  findings: Array<Finding>,
+  toolAt: KeyPath = ["tool"],
+): Declaration => {
+  const declared = Object.entries(tool?.arguments ?? {})
+  if (declared.some(([name]) => name === "__proto__")) {
+    findings.push(error("invalid-value", [...toolAt, "arguments"], '"__proto__" cannot name an argument'))
+  }
+  const parameters = declared.map(([name, raw]) =>
+    readParameter(name, raw, [...toolAt, "arguments", name], findings),
+  )
+  return {
+    description: description ?? tool?.description,
+    type,
+    category,
+    tool: tool && {
+      description: tool.description ?? description ?? "",
+      parallel: tool.parallelCalls ?? false,
+      worker: tool.agentType === "worker",
+    },
+    parameters: parameters.length > 0 ? parameters : undefined,
+    output: output && readJsonSchema(output, ["output"], findings),
+  }
+}
+
+/** Parameters as the one object schema that models and MCP clients are shown. */
+export const objectSchema = (parameters: ReadonlyArray<Parameter>): JsonSchema => ({
+  type: "object",
+  properties: Object.fromEntries(parameters.map(({ name, schema }) => [name, schema])),
+  required: parameters.filter(({ required }) => required).map(({ name }) => name),
+})

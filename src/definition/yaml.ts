@@ -1,0 +1,44 @@
+/** YAML text to a value, within the limits on aliases and nesting. */
+import * as Yaml from "effect/encoding/Yaml"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { error, type Finding } from "./finding.ts"
+import { type Limits, raiseLimit } from "./limits.ts"
+import { syntaxFault } from "./locate.ts"
+
+/** Aliases share their values, so a small file can stand for a huge one; this stops counting at the limit. */
+export const exceededLimit = (root: unknown, limits: Limits): Finding | undefined => {
+  let nodes = 0
+  const visit = (value: unknown, depth: number): "yamlNodes" | "yamlDepth" | undefined => {
+    if (++nodes > limits.yamlNodes) return "yamlNodes"
+    if (!Predicate.isObjectKeyword(value)) return undefined
+    if (depth > limits.yamlDepth) return "yamlDepth"
+    for (const child of Object.values(value)) {
+      const limit = visit(child, depth + 1)
+      if (limit) return limit
+    }
+    return undefined
+  }
+  const limit = visit(root, 1)
+  const what = limit === "yamlDepth" ? "levels of nesting" : "values, with aliases expanded"
+  return limit && error("yaml-limit", 0, `the YAML has more than ${limits[limit]} ${what}`, raiseLimit(limit))
+}
+
+/** YAML inside a larger file. `start` is its offset there. */
+export interface YamlRegion {
+  readonly yaml: string
+  readonly start: number
+}
+
+export const parseYaml = ({ yaml, start }: YamlRegion, limits: Limits): Result.Result<unknown, Finding> => {
+  const parsed = Yaml.parse(yaml)
+  if (Result.isFailure(parsed)) {
+    const { offset, message } = syntaxFault(yaml, parsed.failure.message)
+    const fix = /tab/i.test(message)
+      ? "indent with spaces"
+      : 'check the indentation, and quote text that holds ": "'
+    return Result.fail(error("yaml-syntax", start + offset, message, fix))
+  }
+  const fault = exceededLimit(parsed.success, limits)
+  return fault ? Result.fail(fault) : Result.succeed(parsed.success ?? {})
+}

@@ -1,0 +1,225 @@
+/** Finds and reads the config, and settles every default. */
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
+import { readFileSync } from "node:fs"
+import { homedir } from "node:os"
+import { dirname, join, resolve } from "node:path"
+import { type BackendEntry, type ConfigFile, decodeConfig } from "../definition/config-file.ts"
+import type { FeatureId } from "../definition/feature.ts"
+import { type Diagnostic, error, type Finding, isError, summarize, warning } from "../definition/finding.ts"
+import { defaultLimits, type Limits } from "../definition/limits.ts"
+import { diagnose } from "../definition/parse.ts"
+import { suggestOrList } from "../definition/suggest.ts"
+import { parseJson } from "../definition/value.ts"
+import { parseYaml } from "../definition/yaml.ts"
+import { readText, statOf } from "../system/files.ts"
+import { packageRoot } from "../system/package.ts"
+
+/** The config file cannot be used. */
+export class ConfigError extends Data.TaggedError("ConfigError")<{
+  readonly message: string
+  readonly diagnostics: ReadonlyArray<Diagnostic>
+}> {}
+
+export interface Root {
+  readonly path: string
+  readonly origin: "project" | "plugin" | "builtin"
+  /** The root is itself a folder of skills. */
+  readonly skillsOnly?: boolean
+  /** Files that a program has named, in place of a folder to scan. */
+  readonly listed?: ReadonlyArray<FeatureId & { readonly path: string }>
+}
+
+export interface Backend extends Omit<typeof BackendEntry.Type, "apiKey"> {
+  readonly name: string
+  /** The key itself, or `$NAME`. */
+  readonly apiKey?: Redacted.Redacted | undefined
+}
+
+export interface Config {
+  readonly directory: string
+  readonly stateDirectory: string
+  readonly roots: ReadonlyArray<Root>
+  readonly bindings: string
+  readonly python: string | undefined
+  readonly backends: ReadonlyMap<string, Backend>
+  readonly defaultBackend: string
+  readonly agents: ReadonlyMap<string, Readonly<Record<string, unknown>>>
+  readonly embeddings: ConfigFile["embeddings"]
+  readonly confidence: { readonly medium: number; readonly high: number }
+  readonly runs: { readonly keepDays: number; readonly keep: number }
+  readonly limits: Limits
+  readonly diagnostics: ReadonlyArray<Diagnostic>
+}
+
+export interface ConfigOptions {
+  /** Where the search for `featuresmith.yml` starts. Default: the working directory. */
+  readonly cwd?: string | undefined
+  /** The config file to use instead. */
+  readonly config?: string | undefined
+  /** Replaces the configured feature roots. */
+  readonly features?: ReadonlyArray<string> | undefined
+}
+
+const ancestors = (directory: string): Array<string> =>
+  dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))]
+
+const findUp = (directory: string, ...names: ReadonlyArray<string>): string | undefined =>
+  ancestors(directory)
+    .flatMap((ancestor) => names.map((name) => join(ancestor, name)))
+    .find((path) => statOf(path))
+
+const expand = (base: string, path: string): string => resolve(base, path.replace(/^~(?=$|[\\/])/, homedir))
+
+/** A plugin is installed in the project, or globally as Agent Smith has it. */
+const findPlugin = (directory: string, name: string): string | undefined => {
+  const prefix =
+    process.env.npm_config_prefix ??
+    dirname(process.platform === "win32" ? process.execPath : dirname(process.execPath))
+  const home = [
+    findUp(directory, join("node_modules", name)),
+    join(prefix, "lib", "node_modules", name),
+    join(prefix, "node_modules", name),
+  ].find((path) => path && statOf(path))
+  return (
+    home &&
+    ["features", "dist"].map((folder) => join(home, folder)).find((path) => statOf(path)?.isDirectory())
+  )
+}
+
+export const isEsmProject = (directory: string): boolean => {
+  const path = findUp(directory, "package.json")
+  const manifest = path && Result.getOrUndefined(parseJson(readFileSync(path, "utf8").trimStart()))
+  return !Predicate.isObject(manifest) || manifest.type === "module"
+}
+
+const llamaCpp = "http://localhost:8080/v1"
+const localServers = new Map([
+  ["llamacpp", llamaCpp],
+  ["koboldcpp", "http://localhost:5001/v1"],
+  ["ollama", "http://localhost:11434/v1"],
+])
+
+const readBackends = (
+  file: ConfigFile,
+  findings: Array<Finding>,
+): Pick<Config, "backends" | "defaultBackend"> => {
+  const backends = new Map<string, Backend>()
+  for (const [name, entry] of Object.entries(file.backends ?? {})) {
+    if (Predicate.isString(entry)) {
+      if (name !== "default")
+        findings.push(error("invalid-value", ["backends", name], "a backend is a map", "write { url: … }"))
+    } else if ("url" in entry) {
+      backends.set(name, { ...entry, name, apiKey: entry.apiKey ? Redacted.make(entry.apiKey) : undefined })
+    } else {
+      for (const [server, url] of localServers)
+        if (entry.includes(server)) backends.set(server, { name: server, url })
+    }
+  }
+  const chosen = file.backends?.default
+  const [first = "local"] = backends.keys()
+  const defaultBackend = Predicate.isString(chosen)
+    ? chosen
+    : chosen
+      ? "default"
+      : backends.has("local")
+        ? "local"
+        : first
+  if (!backends.has("local")) backends.set("local", { name: "local", url: llamaCpp })
+  if (!backends.has(defaultBackend)) {
+    const fix = suggestOrList(defaultBackend, [...backends.keys()])
+    findings.push(
+      error("invalid-value", ["backends", "default"], `no backend is named "${defaultBackend}"`, fix),
+    )
+  }
+  return { backends, defaultBackend }
+}
+
+const readRoots = (
+  file: ConfigFile,
+  directory: string,
+  given: ReadonlyArray<string> | undefined,
+  findings: Array<Finding>,
+): Array<Root> => {
+  const paths = (listed: string | ReadonlyArray<string>): Array<string> =>
+    [listed].flat().map((path) => expand(directory, path))
+  const plugins = (file.plugins ?? []).flatMap((name, i): Array<Root> => {
+    const path = findPlugin(directory, name)
+    if (path) return [{ path, origin: "plugin" }]
+    const message = `the plugin "${name}" is not installed, or has no features/ or dist/`
+    findings.push(warning("missing-root", ["plugins", i], message, `npm install ${name}`))
+    return []
+  })
+  return [
+    ...(given ?? paths(file.features ?? "features")).map((path): Root => ({ path, origin: "project" })),
+    ...paths(file.skills ?? []).map((path): Root => ({ path, origin: "project", skillsOnly: true })),
+    ...plugins,
+    { path: join(packageRoot, "features"), origin: "builtin" },
+  ]
+}
+
+/** A config's lines are never quoted, nor its values near a key: either could hold a secret. */
+const withoutSecrets = ({ source, ...diagnostic }: Diagnostic): Diagnostic =>
+  /api.?key|\w:\/\/\S*@/i.test(`${source} ${diagnostic.message}`) || diagnostic.code === "yaml-syntax"
+    ? { ...diagnostic, message: diagnostic.message.replace(/, got .*/s, "") }
+    : { ...diagnostic, source }
+
+export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, ConfigError> =>
+  Effect.suspend(() => {
+    const cwd = resolve(options.cwd ?? ".")
+    const path = options.config
+      ? expand(cwd, options.config)
+      : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
+    const directory = path ? dirname(path) : cwd
+    const findings: Array<Finding> = []
+    const text = path ? readText(path, defaultLimits) : Result.succeed("")
+    const parsed = Result.flatMap(text, (yaml) => parseYaml({ yaml, start: 0 }, defaultLimits))
+    if (Result.isFailure(parsed)) findings.push(parsed.failure)
+    const file =
+      decodeConfig(
+        Result.getOrElse(parsed, () => ({})),
+        findings,
+      ) ?? {}
+    const backends = readBackends(file, findings)
+    const roots = readRoots(
+      file,
+      directory,
+      options.features?.map((root) => expand(cwd, root)),
+      findings,
+    )
+
+    const diagnostics =
+      path && findings.length > 0
+        ? diagnose(
+            path,
+            Result.getOrElse(text, () => ""),
+            findings,
+            "yaml",
+          ).map(withoutSecrets)
+        : []
+    if (diagnostics.some(isError)) {
+      return Effect.fail(
+        new ConfigError({ diagnostics, message: diagnostics.filter(isError).map(summarize).join("\n") }),
+      )
+    }
+    return Effect.succeed({
+      directory,
+      stateDirectory: join(directory, ".featuresmith"),
+      roots,
+      bindings: expand(
+        directory,
+        file.bindings ?? (isEsmProject(directory) ? "features.gen.ts" : "features.gen.mts"),
+      ),
+      python: file.python && /[\\/]/.test(file.python) ? expand(directory, file.python) : file.python,
+      ...backends,
+      agents: new Map(Object.entries({ ...file.tasks, ...file.agents })),
+      embeddings: file.embeddings,
+      confidence: { medium: 2, high: 5, ...file.confidence },
+      runs: { keepDays: 30, keep: 100, ...file.runs },
+      limits: { ...defaultLimits, ...file.limits },
+      diagnostics,
+    })
+  })

@@ -1,0 +1,82 @@
+/** Every problem in a project, located and in a stable order. */
+import * as Result from "effect/Result"
+import { realpathSync } from "node:fs"
+import { dirname } from "node:path"
+import { keyOf } from "../definition/feature.ts"
+import { type Diagnostic, error, type Finding, warning } from "../definition/finding.ts"
+import { readFrontMatter } from "../definition/front-matter.ts"
+import { checkStandard } from "../definition/skill.ts"
+import { statOf } from "../system/files.ts"
+import type { Catalog } from "./catalog.ts"
+import type { Entry } from "./entry.ts"
+import { includePath } from "./link.ts"
+
+const real = (path: string): string => (statOf(path) ? realpathSync.native(path) : path)
+
+/** The files that features import or include, and their folders: these have a purpose without being features. */
+const supportingPaths = ({ election, sources, config }: Catalog): Set<string> => {
+  const paths = new Set<string>()
+  for (const { feature, file, state } of election.entries) {
+    const includes =
+      feature?.form === "agent" ? feature.includes.map(({ name }) => includePath(feature, name)) : []
+    const imports =
+      state !== "helper" && !/\.(ya?ml|md)$/i.test(file.path)
+        ? sources.modules(file.path, config.bindings).slice(1)
+        : []
+    for (const used of [...includes, ...imports]) {
+      for (let path = real(used); !paths.has(path); path = dirname(path)) paths.add(path)
+    }
+  }
+  return paths
+}
+
+const standardFindings = ({ sources, config }: Catalog, { file }: Entry): Array<Finding> => {
+  const front = readFrontMatter(
+    Result.getOrElse(sources.text(file.path), () => ""),
+    config.limits,
+    [],
+  )
+  return front ? checkStandard(file.name, front.data) : []
+}
+
+/** With `strict`, skills are held to the Agent Skills standard. */
+export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<Diagnostic> => {
+  const { entries, winners } = catalog.election
+  let supporting: Set<string> | undefined
+  const hasPurpose = (path: string): boolean => (supporting ??= supportingPaths(catalog)).has(real(path))
+
+  const findingsOf = (entry: Entry): ReadonlyArray<Finding> => {
+    const { kind, name, path, root } = entry.file
+    if (entry.state === "helper") {
+      if (/\.py$/i.test(path) || name.startsWith("_") || hasPurpose(path)) return []
+      const wanted = kind === "cmd" ? '"runCmd" or "cmd"' : '"action"'
+      const message = `this module has no ${wanted} export, and no feature imports it`
+      return [error("missing-export", 0, message, 'export one, or start a helper\'s file name with "_"')]
+    }
+    const winner = winners[kind].get(name)
+    if (winner === entry) {
+      const findings = catalog.findings(entry)
+      if (!strict || kind !== "skill") return findings
+      const asError = (finding: Finding): Finding =>
+        finding.code === "skill-front-matter" ? { ...finding, severity: "error" } : finding
+      return [...findings.map(asError), ...standardFindings(catalog, entry)]
+    }
+    if (winner?.file.root === root) return entry.parsed.findings
+    return [warning("shadowed", 0, `${keyOf(entry.file)} is shadowed by ${winner?.file.path}`)]
+  }
+
+  const notes = catalog.scan.notes.filter(
+    ({ path, finding }) => finding.code !== "skipped-file" || !hasPurpose(path),
+  )
+  const whole = (path: string, { at: _, ...finding }: Finding): Diagnostic => ({
+    ...finding,
+    path,
+    line: 1,
+    column: 1,
+  })
+  return [
+    ...catalog.config.diagnostics,
+    ...notes.map(({ path, finding }) => whole(path, finding)),
+    ...entries.flatMap((entry) => catalog.locate(entry.file.path, findingsOf(entry))),
+  ].sort((a, b) => (a.path === b.path ? a.line - b.line || a.column - b.column : a.path < b.path ? -1 : 1))
+}

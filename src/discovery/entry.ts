@@ -1,0 +1,100 @@
+/** A feature file with what was parsed from it, and the choice among files that share a name. */
+import * as Result from "effect/Result"
+import { type Feature, type Kind, keyOf } from "../definition/feature.ts"
+import { isError } from "../definition/finding.ts"
+import type { Limits } from "../definition/limits.ts"
+import { type Parsed, parseFeature } from "../definition/parse.ts"
+import { readText } from "../system/files.ts"
+import type { FeatureFile } from "./scan.ts"
+
+export type State = "ok" | "broken" | "helper"
+
+/** Holds its parse as JSON until asked, so that a start pays only for the features that it uses. */
+export class Entry {
+  readonly file: FeatureFile
+  readonly state: State
+  readonly json: string
+  #parsed: Parsed | undefined
+  #feature: Feature | undefined
+
+  constructor(file: FeatureFile, state: State, json: string, parsed?: Parsed) {
+    this.file = file
+    this.state = state
+    this.json = json
+    this.#parsed = parsed
+  }
+
+  static read(file: FeatureFile, limits: Limits): Entry {
+    const text = readText(file.path, limits, file.size)
+    const parsed: Parsed = Result.isSuccess(text)
+      ? parseFeature(file, text.success, limits)
+      : { findings: [text.failure] }
+    const state = parsed.findings.some(isError) ? "broken" : parsed.helper ? "helper" : "ok"
+    // A failure to read may pass without the file changing, so it is not remembered.
+    return new Entry(
+      Result.isSuccess(text) ? file : { ...file, stamp: "" },
+      state,
+      JSON.stringify(parsed),
+      parsed,
+    )
+  }
+
+  get parsed(): Parsed {
+    this.#parsed ??= JSON.parse(this.json) as Parsed
+    return this.#parsed
+  }
+
+  get feature(): Feature | undefined {
+    const { kind, name, path, root } = this.file
+    const { definition } = this.parsed
+    return (this.#feature ??= definition && {
+      ...definition,
+      kind,
+      name,
+      path,
+      builtin: root.origin === "builtin",
+    })
+  }
+}
+
+export interface Election {
+  readonly entries: ReadonlyArray<Entry>
+  /** By kind and name: the entry from the earliest root. */
+  readonly winners: Record<Kind, Map<string, Entry>>
+  /** By `kind/name`: the later entries with a winner's name. */
+  readonly rivals: Map<string, Array<Entry>>
+}
+
+export const elect = (entries: ReadonlyArray<Entry>): Election => {
+  const winners: Election["winners"] = {
+    action: new Map(),
+    agent: new Map(),
+    workflow: new Map(),
+    adaptater: new Map(),
+    cmd: new Map(),
+    skill: new Map(),
+  }
+  const rivals: Election["rivals"] = new Map()
+  for (const entry of entries) {
+    const { file } = entry
+    if (entry.state === "helper") continue
+    if (winners[file.kind].has(file.name))
+      rivals.set(keyOf(file), [...(rivals.get(keyOf(file)) ?? []), entry])
+    else winners[file.kind].set(file.name, entry)
+  }
+  return { entries, winners, rivals }
+}
+
+/** Another file of the same kind and name in the winner's own root. */
+export const twinOf = ({ rivals }: Election, { file }: Entry): Entry | undefined =>
+  rivals.size === 0 ? undefined : rivals.get(keyOf(file))?.find((rival) => rival.file.root === file.root)
+
+/** Whether the entry is the one well-formed file that its name stands for. */
+export const isRegistered = (election: Election, entry: Entry): boolean =>
+  entry.state === "ok" &&
+  election.winners[entry.file.kind].get(entry.file.name) === entry &&
+  !twinOf(election, entry)
+
+/** Which kind a bare name means: on the command line, and in an agent's list of tools. */
+export const aliasOrder: ReadonlyArray<Kind> = ["agent", "action", "workflow"]
+export const toolOrder: ReadonlyArray<Kind> = ["workflow", "action", "agent"]

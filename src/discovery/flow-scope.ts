@@ -1,0 +1,136 @@
+/** What the references in a workflow can see at each step, and the types of the values built from them. */
+import * as Predicate from "effect/Predicate"
+import type { Parameter } from "../definition/feature.ts"
+import { error, type Finding, type KeyPath } from "../definition/finding.ts"
+import type { JsonSchema } from "../definition/json-schema.ts"
+import { partsOf, type Reference, soleReference } from "../definition/reference.ts"
+import { suggestOrList } from "../definition/suggest.ts"
+import { objectSchema } from "../definition/tool.ts"
+import * as Type from "../definition/type.ts"
+
+/** A step's result, and the `if`s that must all hold for there to be one. */
+export interface Produced {
+  readonly type: Type.Type
+  readonly conditions: ReadonlyArray<string>
+}
+
+export interface Scope {
+  /** The workflow's declared arguments. Without any, those that it refers to are gathered in `inferred`. */
+  readonly inputs: ReadonlyArray<Parameter> | undefined
+  readonly inferred: Map<string, Parameter>
+  readonly finished: Map<string, Produced>
+  readonly allIds: ReadonlySet<string>
+  /** Steps that run at the same time as this one. */
+  readonly siblings: ReadonlySet<string>
+  /** The `if`s that hold wherever this step runs. */
+  readonly conditions: ReadonlyArray<string>
+  readonly item?: Type.Type | undefined
+  readonly findings: Array<Finding>
+}
+
+/** What a value is used for, from which an undeclared input takes its own type. */
+export interface Use {
+  readonly required: boolean
+  readonly schema: JsonSchema
+}
+
+/** The step that a reference reads, if an `if` may skip that step and not this one. */
+export const skippable = ({ root }: Reference, scope: Scope): boolean =>
+  (scope.finished.get(root)?.conditions ?? []).some((condition) => !scope.conditions.includes(condition)) &&
+  !scope.conditions.some((condition) => soleReference(partsOf(condition))?.root === root)
+
+const inputType = ({ fields: [name, ...deeper] }: Reference, scope: Scope, use: Use): Type.Type => {
+  if (scope.inputs) return Type.typeOf(objectSchema(scope.inputs), "checked")
+  if (name !== undefined && !/^\d+$/.test(name)) {
+    const known = scope.inferred.get(name)
+    const { default: _, ...wanted } = deeper.length === 0 ? use.schema : {}
+    const schema = known && Object.keys(known.schema).length > 0 ? known.schema : wanted
+    scope.inferred.set(name, {
+      name,
+      schema,
+      required: known?.required || (use.required && scope.conditions.length === 0),
+    })
+  }
+  return Type.unknown
+}
+
+const rootType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Type.Type | Finding => {
+  const { root, source } = reference
+  if (root === "input") return inputType(reference, scope, use)
+  if (root === "item")
+    return scope.item ?? error("unknown-step", at, `${source} has a value only in a step with "each"`)
+  if (scope.siblings.has(root)) {
+    return error(
+      "sibling-step",
+      at,
+      `${source} reads a step that runs in parallel with this one`,
+      "move this step after the parallel block",
+    )
+  }
+  const step = scope.finished.get(root)
+  if (step) return skippable(reference, scope) ? Type.union([step.type, Type.absent]) : step.type
+  if (scope.allIds.has(root))
+    return error(
+      "later-step",
+      at,
+      `${source} reads a step that has not run yet`,
+      `move "${root}" before this step`,
+    )
+  const fix = scope.inputs?.some(({ name }) => name === root)
+    ? `did you mean {input.${root}}?`
+    : `${suggestOrList(root, [...scope.finished.keys(), "input"])}; {${source}} is the plain text`
+  return error("unknown-step", at, `no step has the id "${root}"`, fix)
+}
+
+const referenceType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Type.Type => {
+  const report = (finding: Finding): Type.Type => (scope.findings.push(finding), Type.unknown)
+  const root = rootType(reference, at, scope, use)
+  if (!("is" in root)) return report(root)
+  let type = root
+  let path = reference.root
+  for (const name of reference.fields) {
+    const next = Type.fieldType(type, name)
+    if (next === undefined) {
+      const inOutput = Type.fieldType(Type.fieldType(type, "output") ?? Type.absent, name)
+      const meantOutput = type.is === "reply" && inOutput && inOutput.is !== "undefined"
+      const fix = meantOutput
+        ? `did you mean {${path}.output.${name}}?`
+        : suggestOrList(name, Type.fieldNames(type))
+      if (path === "input")
+        return report(error("unknown-input", at, `the workflow has no input "${name}"`, fix))
+      return report(
+        error("unknown-field", at, `{${path}} has no field "${name}": it is ${Type.showType(type)}`, fix),
+      )
+    }
+    path = `${path}.${name}`
+    // A value that an `if` has tested is there.
+    const tested = scope.conditions.some(
+      (condition) => condition === `{${path}}` || condition.startsWith(`{${path}.`),
+    )
+    type = tested ? Type.present(next) : next
+  }
+  return type
+}
+
+/** The type of a `with`, `result`, `each` or `if` value, reporting each reference that does not resolve. */
+export const valueType = (value: unknown, at: KeyPath, scope: Scope, use: Use): Type.Type => {
+  const nested: Use = { required: false, schema: {} }
+  if (Array.isArray(value))
+    return { is: "tuple", items: value.map((item, i) => valueType(item, [...at, i], scope, nested)) }
+  if (Predicate.isObject(value)) {
+    const fields = Object.entries(value).map(([name, member]) => {
+      const type = valueType(member, [...at, name], scope, nested)
+      return { name, type: Type.present(type), optional: Type.mayBeAbsent(type) }
+    })
+    return { is: "object", fields, rest: "none" }
+  }
+  if (Predicate.isNumber(value) || Predicate.isBoolean(value)) return { is: "literal", value }
+  if (!Predicate.isString(value)) return { is: "literal", value: null }
+  const parts = partsOf(value)
+  const sole = soleReference(parts)
+  if (sole) return referenceType(sole, at, scope, use)
+  if (parts.every(Predicate.isString)) return { is: "literal", value: parts.join("") }
+  for (const part of parts)
+    if (!Predicate.isString(part)) referenceType(part, at, scope, { ...use, schema: {} })
+  return Type.string
+}

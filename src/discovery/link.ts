@@ -1,0 +1,199 @@
+/** Resolves what one feature refers to, and works out its signature. */
+import * as Result from "effect/Result"
+import { dirname, resolve } from "node:path"
+import {
+  type Agent,
+  callSteps,
+  type Feature,
+  type FeatureId,
+  keyOf,
+  kinds,
+  type Mention,
+  type Workflow,
+} from "../definition/feature.ts"
+import { error, type Finding, warning } from "../definition/finding.ts"
+import { type Limits, raiseLimit } from "../definition/limits.ts"
+import { didYouMean } from "../definition/suggest.ts"
+import { includesIn } from "../definition/template.ts"
+import * as Type from "../definition/type.ts"
+import { type Election, type Entry, toolOrder } from "./entry.ts"
+import { checkFlow, type SignatureOf } from "./flow.ts"
+import { declaredSignature, type Signature } from "./signature.ts"
+import type { Sources } from "./sources.ts"
+
+export interface Linked {
+  readonly signature: Signature
+  readonly findings: ReadonlyArray<Finding>
+  /** The features that this one cannot run without, and where it names them. */
+  readonly needs: ReadonlyArray<{ readonly entry: Entry; readonly at: Mention["at"] }>
+}
+
+export interface Surroundings {
+  readonly winners: Election["winners"]
+  readonly sources: Sources
+  readonly limits: Limits
+  readonly signatureOf: SignatureOf
+}
+
+/** Among features that share a name, one that declares itself a tool is the one meant. */
+export const findTool = (winners: Election["winners"], name: string): Entry | undefined => {
+  const candidates = toolOrder.flatMap((kind) => winners[kind].get(name) ?? [])
+  return candidates.find((entry) => entry.feature?.tool) ?? candidates[0]
+}
+
+export const includePath = (agent: Feature<Agent>, include: string): string =>
+  resolve(dirname(agent.path), include)
+
+/** Steps run unconditionally, unlike tools, so steps that lead back to their own feature never end. */
+const checkNesting = (feature: Feature, { winners, limits }: Surroundings): Finding | undefined => {
+  const seen = new Set<Feature>()
+  const queue = callSteps(feature).map(({ target }) => ({
+    target,
+    at: target.at,
+    way: [feature.name, target.name],
+  }))
+  for (const { target, at, way } of queue) {
+    if (keyOf(target) === keyOf(feature))
+      return error("workflow-cycle", at, `the steps form a cycle: ${way.join(" → ")}`)
+    if (way.length > limits.depth)
+      return error("too-deep", at, `steps nest more than ${limits.depth} deep`, raiseLimit("depth"))
+    const next = winners[target.kind].get(target.name)?.feature
+    if (next === undefined || seen.has(next)) continue
+    seen.add(next)
+    for (const step of callSteps(next))
+      queue.push({ target: step.target, at, way: [...way, step.target.name] })
+  }
+  return undefined
+}
+
+const unknownTarget = ({ kind, name, at }: FeatureId & Mention, { winners }: Surroundings): Finding => {
+  const other = kinds.find((candidate) => candidate !== "skill" && winners[candidate].has(name))
+  const fix = other ? `did you mean "${other}: ${name}"?` : didYouMean(name, winners[kind].keys())
+  return error("unknown-feature", at, `no ${kind} is named "${name}"`, fix)
+}
+
+const checkAgent = (agent: Feature<Agent>, { winners, sources }: Surroundings): Array<Finding> => [
+  ...agent.tools.flatMap(({ name, at }) => {
+    const entry = findTool(winners, name)
+    if (entry === undefined) {
+      const known = toolOrder.flatMap((kind) => [...winners[kind].keys()])
+      return error(
+        "unknown-tool",
+        at,
+        `no action, workflow or agent is named "${name}"`,
+        didYouMean(name, known),
+      )
+    }
+    if (entry.state !== "ok" || entry.feature?.tool) return []
+    return warning(
+      "undocumented-tool",
+      at,
+      `"${name}" does not describe itself to the model`,
+      "give it a tool header",
+    )
+  }),
+  ...(agent.skills === "auto" ? [] : agent.skills).flatMap(({ name, at }) =>
+    winners.skill.has(name)
+      ? []
+      : warning(
+          "unknown-skill",
+          at,
+          `no skill is named "${name}"; it is left out`,
+          didYouMean(name, winners.skill.keys()),
+        ),
+  ),
+  ...agent.includes.flatMap(({ name, at }) => {
+    const text = sources.text(includePath(agent, name))
+    if (Result.isFailure(text)) {
+      const fix = text.failure.fix ?? "the path is relative to this file's folder"
+      return error("missing-include", at, `{file:${name}} cannot be read: ${text.failure.message}`, fix)
+    }
+    return includesIn(text.success).length === 0
+      ? []
+      : warning(
+          "nested-include",
+          at,
+          `a {file:…} inside ${name} stays as text`,
+          "include that file from here",
+        )
+  }),
+]
+
+const agentSignature = (
+  agent: Feature<Agent>,
+  signatureOf: SignatureOf,
+  findings: Array<Finding>,
+): Signature => {
+  const declared = declaredSignature(agent)
+  if (agent.before.length + agent.after.length === 0) return declared
+  const { result } = checkFlow({ steps: agent.after }, signatureOf, findings)
+  checkFlow({ steps: agent.before }, signatureOf, findings)
+  const { reasons } = checkFlow({ steps: [...agent.before, ...agent.after] }, signatureOf, [])
+  return {
+    ...declared,
+    result: agent.after.length > 0 ? result : declared.result,
+    failures: { ...declared.failures, steps: reasons },
+  }
+}
+
+const workflowSignature = (
+  workflow: Feature<Workflow>,
+  signatureOf: SignatureOf,
+  findings: Array<Finding>,
+): Signature => {
+  const declared = declaredSignature(workflow)
+  const { inferred, result, reasons } = checkFlow(workflow, signatureOf, findings)
+  // Under a declared output, an agent at the end stands for what it said.
+  const said = result.is === "reply" ? (result.output ?? Type.string) : result
+  if (workflow.output && !Type.fits(said, Type.typeOf(workflow.output, "given"))) {
+    const message = `"output" promises ${Type.showType(declared.result)}, but the workflow returns ${Type.showType(said)}`
+    findings.push(error("type-mismatch", ["output"], message))
+  }
+  const [first] = workflow.steps
+  const opening =
+    first && "target" in first && !first.with && !first.each ? signatureOf(first.target) : undefined
+  const forwarded = opening?.parameters ?? opening?.forwarded
+  const own = inferred.filter(({ name }) => !forwarded?.some((parameter) => parameter.name === name))
+  const parameters = workflow.parameters ?? (inferred.length > 0 ? [...(forwarded ?? []), ...own] : undefined)
+  return {
+    parameters,
+    forwarded: parameters ? undefined : forwarded,
+    result: workflow.output ? declared.result : result,
+    failures: { ...declared.failures, steps: reasons },
+  }
+}
+
+export const link = (feature: Feature, around: Surroundings): Linked => {
+  if (feature.form !== "agent" && feature.form !== "workflow")
+    return { signature: declaredSignature(feature), findings: [], needs: [] }
+  const { winners } = around
+  const targets = callSteps(feature).map(({ target }) => target)
+  const nesting = checkNesting(feature, around)
+  const findings = [
+    ...(nesting ? [nesting] : []),
+    ...targets
+      .filter(({ kind, name }) => !winners[kind].has(name))
+      .map((target) => unknownTarget(target, around)),
+    ...(feature.form === "agent" ? checkAgent(feature, around) : []),
+  ]
+  const signatureOf: SignatureOf = nesting ? () => undefined : around.signatureOf
+  const needs = [
+    ...targets.map(({ kind, name, at }) => ({ entry: winners[kind].get(name), at })),
+    ...(feature.form === "agent" ? feature.tools : []).map(({ name, at }) => ({
+      entry: findTool(winners, name),
+      at,
+    })),
+    ...(feature.form === "agent" && feature.skills !== "auto" ? feature.skills : []).map(({ name, at }) => ({
+      entry: winners.skill.get(name),
+      at,
+    })),
+  ]
+  return {
+    signature:
+      feature.form === "agent"
+        ? agentSignature(feature, signatureOf, findings)
+        : workflowSignature(feature, signatureOf, findings),
+    findings,
+    needs: needs.flatMap(({ entry, at }) => (entry ? [{ entry, at }] : [])),
+  }
+}

@@ -1,0 +1,184 @@
+/** Lists the feature files under the roots, with one `stat` each and without reading any. */
+import { type Dirent, readdirSync, realpathSync, type Stats } from "node:fs"
+import { basename, dirname, sep } from "node:path"
+import { type FeatureId, folderOf, type Kind, kinds } from "../definition/feature.ts"
+import { type Code, error, type Finding, warning } from "../definition/finding.ts"
+import { type Limits, raiseLimit } from "../definition/limits.ts"
+import { type Format, formatOf } from "../definition/source.ts"
+import { nearest } from "../definition/suggest.ts"
+import { messageOf } from "../definition/value.ts"
+import { statOf } from "../system/files.ts"
+import type { Root } from "./config.ts"
+
+export interface FeatureFile extends FeatureId {
+  readonly path: string
+  readonly root: Root
+  readonly size: number
+  /** Changes whenever the file does. Empty while the file is so new that a further edit might not show. */
+  readonly stamp: string
+}
+
+export interface Scan {
+  /** In order of precedence. */
+  readonly files: Array<FeatureFile>
+  /** What was passed over, and why. */
+  readonly notes: Array<{ readonly path: string; readonly finding: Finding }>
+  /** Every folder in which a change could alter this scan. */
+  readonly folders: Array<string>
+}
+
+const scripts: ReadonlyArray<Format> = ["javascript", "typescript"]
+const accepted: Record<Exclude<Kind, "skill">, readonly [ReadonlyArray<Format>, string]> = {
+  action: [["yaml", "python", ...scripts], ".yml, .js, .ts or .py"],
+  adaptater: [["yaml", "python", ...scripts], ".js, .ts, .py or .yml"],
+  cmd: [scripts, ".js or .ts"],
+  agent: [["yaml"], ".yml"],
+  workflow: [["yaml"], ".yml"],
+}
+
+const kindOfFolder = new Map<string, Kind>([
+  ...kinds.map((kind) => [folderOf(kind), kind] as const),
+  ["tasks", "agent"],
+])
+const otherNames = new Map([
+  ["commands", "cmds"],
+  ["tools", "actions"],
+  ["adapter", "adaptaters"],
+  ["adaptors", "adaptaters"],
+])
+
+/** What editors, operating systems and package managers leave behind, and type declarations. */
+const litter =
+  /^\.|^#.*#$|~$|^~\$|\.(sw[op]|pyc|d\.m?ts|js\.map)$|^(thumbs\.db|desktop\.ini|__pycache__|__macosx|node_modules)$/i
+
+const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string => {
+  // Two writes within one tick of the file system's clock get the same time.
+  const tick = ctimeMs % 1000 === 0 ? 2000 : 20
+  return Math.abs(now - ctimeMs) < tick
+    ? ""
+    : `${Math.round(mtimeMs * 1000)} ${Math.round(ctimeMs * 1000)} ${size} ${ino}`
+}
+
+const realPath = (path: string): string => (statOf(path) ? realpathSync.native(path) : path)
+
+export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
+  const found: Scan = { files: [], notes: [], folders: [] }
+  const now = Date.now()
+  const skip = (path: string, message: string, fix?: string, code: Code = "skipped-file"): void =>
+    void found.notes.push({ path, finding: warning(code, 0, message, fix) })
+  const add = (root: Root, kind: Kind, name: string, path: string, stats: Stats): void =>
+    void found.files.push({
+      kind,
+      name: name.normalize(),
+      path,
+      root,
+      size: stats.size,
+      stamp: stampOf(stats, now),
+    })
+
+  const list = (folder: string): Array<Dirent> => {
+    found.folders.push(folder)
+    try {
+      const entries = readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !litter.test(name))
+      return entries.sort((a, b) => (a.name < b.name ? -1 : 1))
+    } catch (cause) {
+      if (statOf(folder))
+        found.notes.push({ path: folder, finding: error("unreadable-file", 0, messageOf(cause)) })
+      return []
+    }
+  }
+
+  const scanFiles = (root: Root, kind: Exclude<Kind, "skill">, folder: string): void => {
+    const [formats, extensions] = accepted[kind]
+    for (const { name } of list(folder)) {
+      const path = folder + sep + name
+      const stats = statOf(path)
+      const format = name.includes(".") ? formatOf(name) : undefined
+      if (stats === undefined) skip(path, "this link leads nowhere")
+      else if (stats.isFile() && format && formats.includes(format))
+        add(root, kind, name.slice(0, name.lastIndexOf(".")), path, stats)
+      else if (!stats.isDirectory())
+        skip(path, `this file is not read: ${folderOf(kind)} are ${extensions} files`)
+      // A folder under tasks/ is a plan, which load-task copies.
+      else if (basename(folder) !== "tasks")
+        skip(path, "this folder is not searched", `move its ${folderOf(kind)} up one level`)
+    }
+  }
+
+  const scanSkills = (root: Root, folder: string, visited: Set<string>, depth: number): void => {
+    const real = realPath(folder)
+    if (visited.has(real)) return
+    visited.add(real)
+    if (depth > limits.skillDepth)
+      return skip(
+        folder,
+        `skills are not searched below ${limits.skillDepth} levels`,
+        raiseLimit("skillDepth"),
+      )
+    const entries = list(folder)
+    const own = depth > 0 && entries.find(({ name }) => name.toLowerCase() === "skill.md")
+    if (own) {
+      const path = folder + sep + own.name
+      const stats = statOf(path)
+      return stats?.isFile()
+        ? add(root, "skill", basename(folder), path, stats)
+        : skip(path, "this is not a readable file")
+    }
+    for (const { name } of entries) {
+      const path = folder + sep + name
+      const usual = `${path}${sep}SKILL.md`
+      const stats = statOf(usual)
+      if (stats?.isFile()) {
+        add(root, "skill", name, usual, stats)
+        found.folders.push(path)
+        continue
+      }
+      const entry = statOf(path)
+      if (entry?.isDirectory()) scanSkills(root, path, visited, depth + 1)
+      else
+        skip(
+          path,
+          entry
+            ? "this file is not in a skill: a skill is a folder with a SKILL.md"
+            : "this link leads nowhere",
+        )
+    }
+  }
+
+  const scanned = new Set<string>()
+  for (const root of roots) {
+    const real = realPath(root.path)
+    if (root.listed) {
+      for (const { kind, name, path } of root.listed) {
+        const stats = statOf(path)
+        if (stats?.isFile() && formatOf(path)) add(root, kind, name, path, stats)
+        else skip(path, "this is not a feature file")
+      }
+    } else if (!statOf(real)?.isDirectory()) {
+      skip(root.path, "this root is not a folder", "create it, or correct its path", "missing-root")
+      found.folders.push(dirname(root.path))
+    } else if (root.skillsOnly) {
+      scanSkills(root, root.path, scanned, 0)
+    } else if (!scanned.has(real)) {
+      scanned.add(real)
+      for (const entry of list(root.path)) {
+        const path = root.path + sep + entry.name
+        const name = entry.name.toLowerCase()
+        const kind = kindOfFolder.get(name)
+        const meant = kind ? undefined : (otherNames.get(name) ?? nearest(name, kinds.map(folderOf)))
+        if (kind === "skill") scanSkills(root, path, scanned, 0)
+        else if (kind) scanFiles(root, kind, path)
+        else if (meant && !entry.isFile())
+          skip(path, "this folder is not searched", `did you mean "${meant}"?`, "misspelt-folder")
+        else if (formatOf(name) === "yaml" && !name.startsWith("featuresmith.")) {
+          skip(
+            path,
+            "this file is outside the feature folders",
+            "move it into agents/, workflows/ or actions/",
+          )
+        }
+      }
+    }
+  }
+  return found
+}

@@ -1,0 +1,99 @@
+/** What a feature takes, returns and fails with: the one description behind validation, checks and bindings. */
+import type { Agent, Feature, FeatureId, Parameter } from "../definition/feature.ts"
+import { formatOf } from "../definition/source.ts"
+import * as Type from "../definition/type.ts"
+import { digest } from "../system/digest.ts"
+
+/** The failures particular to a feature. Any call can also fail with the few in `CallError`. */
+export interface Failures {
+  readonly tags: ReadonlyArray<string>
+  /** TypeScript features whose own error types pass through. */
+  readonly scripts: ReadonlyArray<FeatureId>
+  /** The reasons of its `StepError`. */
+  readonly steps?: Failures | undefined
+}
+
+export interface Signature {
+  /** Absent where the feature takes an array. */
+  readonly parameters: ReadonlyArray<Parameter> | undefined
+  /** For a workflow that declares nothing: what its first step takes by name. */
+  readonly forwarded?: ReadonlyArray<Parameter> | undefined
+  readonly result: Type.Type
+  readonly failures: Failures
+}
+
+export const failing = (...tags: ReadonlyArray<string | false>): Failures => ({
+  tags: tags.filter((tag) => tag !== false),
+  scripts: [],
+})
+
+export const mergeFailures = (all: ReadonlyArray<Failures>): Failures => {
+  const steps = all.flatMap((failures) => failures.steps ?? [])
+  const scripts = new Map(all.flatMap(({ scripts }) => scripts).map((id) => [`${id.kind}/${id.name}`, id]))
+  return {
+    tags: [...new Set(all.flatMap(({ tags }) => tags))].sort(),
+    scripts: [...scripts].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, id]) => id),
+    steps: steps.length > 0 ? mergeFailures(steps) : undefined,
+  }
+}
+
+/** The argument of an agent's `tool:` that carries the prompt. */
+export const promptArgument = ({ parameters = [] }: Agent): string =>
+  (parameters.find(({ name }) => name === "prompt") ?? parameters[0])?.name ?? "prompt"
+
+const agentParameters = (agent: Agent): Array<Parameter> => {
+  const takesPrompt = /\{(prompt\}|file:)/.test(agent.prompt) || agent.before.length > 0
+  const declared = [
+    { name: "prompt", required: takesPrompt, schema: { type: "string" } } as const,
+    ...agent.variables,
+    ...(agent.parameters ?? []).map((argument) =>
+      argument.name === promptArgument(agent) ? { ...argument, required: false } : argument,
+    ),
+  ]
+  return declared.filter(({ name }, i) => declared.findIndex((other) => other.name === name) === i)
+}
+
+/** A signature from the feature's own file; a workflow's steps and an agent's hooks then refine it. */
+export const declaredSignature = (feature: Feature): Signature => {
+  const { kind, name, parameters, output } = feature
+  const declared = output && Type.typeOf(output, "checked")
+  const checked = output !== undefined && "InvalidOutput"
+  switch (feature.form) {
+    case "skill":
+      return { parameters: [], result: Type.string, failures: failing() }
+    case "command":
+      return { parameters, result: declared ?? Type.string, failures: failing("ShellError", checked) }
+    case "python":
+      return { parameters, result: declared ?? Type.unknown, failures: failing("PythonError", checked) }
+    case "workflow":
+      return { parameters, result: declared ?? Type.unknown, failures: failing(checked) }
+    case "agent": {
+      const failures = failing("HttpError", feature.mcp.length > 0 && "McpError", checked)
+      return { parameters: agentParameters(feature), result: { is: "reply", output: declared }, failures }
+    }
+    case "javascript": {
+      const failures = failing("JsError", checked)
+      if (formatOf(feature.path) !== "typescript")
+        return { parameters, result: declared ?? Type.unknown, failures }
+      const by = { kind, name }
+      return {
+        parameters,
+        result: declared ?? { is: "returned", by, fields: [] },
+        failures: { ...failures, scripts: [by] },
+      }
+    }
+  }
+}
+
+const inputShape = (parameters: ReadonlyArray<Parameter> | undefined): unknown =>
+  parameters
+    ?.toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .map(({ name, required, schema }) => [name, required, Type.typeOf(schema, "given")])
+
+/** Equal for two signatures whose bindings would have the same type. */
+export const signatureHash = ({ parameters, forwarded, result, failures }: Signature): string => {
+  const shape = [inputShape(parameters), inputShape(forwarded), result, mergeFailures([failures])]
+  return digest(
+    JSON.stringify(shape, (key, value: unknown) => (key === "description" ? undefined : value)),
+  ).slice(0, 8)
+}

@@ -1,0 +1,76 @@
+/** Runs a child process to its end and gathers its output, intact. */
+import * as Effect from "effect/Effect"
+import type { ChildProcess } from "node:child_process"
+import { messageOf } from "../../definition/value.ts"
+import { errorCode } from "../../system/files.ts"
+import type { Call } from "../call.ts"
+import { type LimitExceeded, limitExceeded, type ProcessFailure } from "../errors.ts"
+
+export interface Launch<E> {
+  /** The feature, or else the program, for messages. */
+  readonly name: string
+  readonly program: string
+  /** Returns a child that `host.processes` has adopted. */
+  readonly start: () => ChildProcess
+  readonly okExitCodes?: ReadonlyArray<number>
+  readonly onOutput?: ((stream: "stdout" | "stderr", text: string) => void) | undefined
+  readonly fail: (failure: ProcessFailure) => E
+}
+
+const whyNotStarted = (program: string, cause: unknown): string => {
+  if (errorCode(cause) === "ENOENT")
+    return `the program "${program}" was not found (ENOENT); install it, or check PATH`
+  if (errorCode(cause) === "E2BIG")
+    return "its arguments are too long for a command line (E2BIG); pass a file's path instead"
+  if (errorCode(cause) === "ERR_INVALID_ARG_VALUE")
+    return "an argument holds a NUL character, which no command line can"
+  return messageOf(cause)
+}
+
+/** Stdout, if the process ends well. */
+export const runProcess = <E>(
+  launch: Launch<E>,
+  { host, catalog }: Call,
+): Effect.Effect<string, E | LimitExceeded> =>
+  Effect.callback<string, E | LimitExceeded>((resume) => {
+    const { name, program, okExitCodes = [], onOutput } = launch
+    const { limits } = catalog.config
+    const output = { stdout: "", stderr: "" }
+    const fail = (
+      what: string,
+      exitCode: number | null = null,
+      signal: NodeJS.Signals | null = null,
+    ): void => {
+      const [stdout, stderr] = [host.redact(output.stdout), host.redact(output.stderr)]
+      const said = (stderr.trim() || stdout.trim()).slice(-2000)
+      const message = `${name} ${what}${said && `:\n${said}`}`
+      resume(Effect.fail(launch.fail({ feature: name, message, exitCode, signal, stdout, stderr })))
+    }
+    const notStarted = (cause: unknown): void => fail(`could not start: ${whyNotStarted(program, cause)}`)
+
+    let child: ChildProcess
+    try {
+      child = launch.start()
+    } catch (cause) {
+      return notStarted(cause)
+    }
+    let bytes = 0
+    for (const stream of ["stdout", "stderr"] as const) {
+      child[stream]?.setEncoding("utf8").on("data", (text: string) => {
+        if (bytes > limits.processOutput) return
+        bytes += Buffer.byteLength(text)
+        if (bytes > limits.processOutput) {
+          const tooMuch = limitExceeded(limits, "processOutput", `${name} wrote more bytes than`)
+          return resume(Effect.andThen(host.processes.end(child), Effect.fail(tooMuch)))
+        }
+        output[stream] += text
+        onOutput?.(stream, text)
+      })
+    }
+    child.on("error", notStarted).on("close", (exitCode, signal) => {
+      if (exitCode === 0 || (exitCode !== null && okExitCodes.includes(exitCode)))
+        resume(Effect.succeed(output.stdout))
+      else fail(signal ? `was ended by ${signal}` : `exited with code ${exitCode}`, exitCode, signal)
+    })
+    return host.processes.end(child)
+  })

@@ -1,0 +1,76 @@
+/** Backend, model and sampling: options, then the config, then the agent's file, then the default. */
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import type { Agent, Feature } from "../../definition/feature.ts"
+import type { Config } from "../../discovery/config.ts"
+import type { Options } from "../call.ts"
+
+export interface Settings {
+  readonly backend: string
+  readonly model: string | undefined
+  readonly params: Readonly<Record<string, unknown>>
+}
+
+/** What may stand at the top level of the options, as well as under `params`. */
+export const samplingKeys: ReadonlyArray<string> = [
+  "temperature",
+  "top_k",
+  "top_p",
+  "min_p",
+  "max_tokens",
+  "repeat_penalty",
+  "presence_penalty",
+  "frequency_penalty",
+  "seed",
+]
+
+const set = (layer: unknown): Record<string, unknown> =>
+  Predicate.isObject(layer) ? Record.filter(layer, Predicate.isNotNullish) : {}
+
+const text = (value: unknown): string | undefined =>
+  Predicate.isString(value) && value !== "" ? value : Predicate.isNumber(value) ? String(value) : undefined
+
+export const resolveSettings = (
+  agent: Feature<Agent>,
+  config: Config,
+  options: Partial<Options>,
+): Settings => {
+  const {
+    model,
+    backend,
+    props: _,
+    ...configured
+  } = (options.useAgentSettings !== false && config.agents.get(agent.name)) || {}
+  const topLevel = Object.fromEntries(samplingKeys.map((key) => [key, options[key]]))
+  const layers = [agent.params, configured, topLevel, options.params].map(set)
+  const templateOptions = layers.map((layer) => layer.chat_template_kwargs).filter(Predicate.isObject)
+  return {
+    backend: text(options.backend) ?? text(backend) ?? agent.backend ?? config.defaultBackend,
+    model: text(options.model) ?? text(model) ?? agent.model,
+    params: Object.assign(
+      {},
+      ...layers,
+      templateOptions.length > 1 && { chat_template_kwargs: Object.assign({}, ...templateOptions) },
+    ),
+  }
+}
+
+/** A tool inherits its caller's variables. Model, sampling and backend stay its own unless asked to propagate. */
+export const optionsForTools = (
+  options: Options,
+  variables: Readonly<Record<string, unknown>>,
+  settings: Settings,
+): Options => {
+  const { images: _, tsGrammar: __, ...sampling } = settings.params
+  return {
+    ...Record.filter(
+      options,
+      (_, key) => !samplingKeys.includes(key) && !["isChatMode", "baseDir", "mcpArgs"].includes(key),
+    ),
+    variables: { ...options.variables, ...variables },
+    history: undefined,
+    model: options.propagateModel ? settings.model : undefined,
+    backend: options.propagateBackend ? settings.backend : undefined,
+    params: options.propagateInferParams ? sampling : {},
+  }
+}

@@ -1,0 +1,132 @@
+/** The tools that one agent run may call: those that its file lists, and no others. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import type * as Scope from "effect/Scope"
+import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
+import { didYouMean } from "../../definition/suggest.ts"
+import { asText, compileFault, conform } from "../../definition/value.ts"
+import type { ToolCall, ToolSpec } from "../../model/model.ts"
+import { requestFor, requireApproval } from "../approval.ts"
+import { checkInput, invalidInput } from "../bind.ts"
+import type { Call, McpTool } from "../call.ts"
+import { type FeatureError, McpError } from "../errors.ts"
+import { asTool, type FeatureTool, wireName } from "../tool.ts"
+import { substanceOf } from "./result.ts"
+
+export interface Tool {
+  /** Under the name that the model sees. */
+  readonly spec: ToolSpec
+  /** A feature's kind, or `mcp`. */
+  readonly type: string
+  readonly parallel: boolean
+  readonly run: (toolCall: ToolCall, call: Call) => Effect.Effect<unknown, FeatureError>
+}
+
+export interface Toolbox {
+  readonly tools: ReadonlyMap<string, Tool>
+  /** What the next request shows the model. */
+  readonly offered: () => ReadonlyArray<ToolSpec>
+}
+
+const described = new WeakMap<Feature, FeatureTool>()
+
+const featureTool = (feature: Feature, name: string, ask: boolean, from: string, { catalog }: Call): Tool => {
+  const tool = described.get(feature) ?? asTool(feature, catalog)
+  described.set(feature, tool)
+  return {
+    spec: { name, description: tool.description, parameters: tool.parameters },
+    type: feature.kind,
+    parallel: feature.tool?.parallel ?? false,
+    run: Effect.fnUntraced(function* (toolCall, call) {
+      const input = tool.input(toolCall.arguments)
+      if (Result.isFailure(input)) return yield* invalidInput(feature, input.failure)
+      if (feature.tool?.worker) call.options.history = call.caller?.history
+      if (ask) {
+        const request = requestFor(feature, yield* checkInput(feature, input.success, call), from)
+        yield* requireApproval({ ...request, toolCallId: toolCall.id }, feature, call)
+      }
+      return substanceOf(yield* call.host.execute(feature, input.success, call))
+    }),
+  }
+}
+
+const mcpTool = (tool: McpTool, name: string, ask: boolean, from: string): Tool => ({
+  spec: { name, description: tool.description, parameters: tool.parameters },
+  type: "mcp",
+  parallel: true,
+  run: Effect.fnUntraced(function* ({ id, arguments: given }, call) {
+    // A schema beyond what we can check is left to its server.
+    const checked =
+      compileFault(tool.parameters) === undefined
+        ? conform(tool.parameters, given, { coerce: true })
+        : Result.succeed(given)
+    const input = Result.getOrUndefined(checked)
+    if (!Predicate.isObject(input)) {
+      const problem = Result.isFailure(checked)
+        ? checked.failure
+        : `the arguments must be a JSON object, but are ${asText(given)}`
+      return yield* invalidInput({ kind: "tool", name: tool.name }, problem)
+    }
+    if (ask)
+      yield* requireApproval({ kind: "mcp", name: tool.name, input, from, toolCallId: id }, undefined, call)
+    return yield* tool.call(input)
+  }),
+})
+
+/** `options.mcpArgs: ["name:a,b"]` adds the arguments `a` and `b` to that server. */
+const withExtraArguments = (server: McpServer, mcpArgs: unknown): McpServer => {
+  const prefix = `${server.name}:`
+  const extra = (Array.isArray(mcpArgs) ? mcpArgs.map(String) : []).flatMap((text) =>
+    text.startsWith(prefix) ? text.slice(prefix.length).split(",") : [],
+  )
+  const { transport } = server
+  return "command" in transport
+    ? { ...server, transport: { ...transport, args: [...transport.args, ...extra] } }
+    : server
+}
+
+const allowedTools = Effect.fnUntraced(function* (server: McpServer, { host, options }: Call) {
+  const served = yield* host.mcp(withExtraArguments(server, options.mcpArgs))
+  const names = served.map(({ name }) => name)
+  const absent = server.tools.find(({ name }) => !names.includes(name))
+  if (absent) {
+    const hint = didYouMean(absent.name, names) ?? `it has: ${names.join(", ")}`
+    return yield* new McpError({
+      server: server.name,
+      message: `The MCP server "${server.name}" has no tool "${absent.name}"; ${hint}`,
+    })
+  }
+  return served.flatMap((tool) => {
+    const listed = server.tools.filter(({ name }) => name === tool.name)
+    return server.tools.length === 0 || listed.length > 0
+      ? [{ tool, server: server.name, ask: listed.some(({ ask }) => ask) }]
+      : []
+  })
+})
+
+export const openToolbox: (
+  agent: Feature<Agent>,
+  hasSkills: boolean,
+  call: Call,
+) => Effect.Effect<Toolbox, McpError, Scope.Scope> = Effect.fnUntraced(function* (agent, hasSkills, call) {
+  const tools = new Map<string, Tool>()
+  // A tool that is listed twice asks if either entry does.
+  const asks = new Map<string, boolean>()
+  for (const { name, ask } of [...agent.tools, ...(hasSkills ? [{ name: "load-skill", ask: false }] : [])])
+    asks.set(name, ask || !!asks.get(name))
+  for (const [listed, ask] of asks) {
+    const feature = call.catalog.tool(listed)
+    const name = wireName(listed, tools)
+    if (feature) tools.set(name, featureTool(feature, name, ask, agent.name, call))
+  }
+  const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
+    concurrency: "unbounded",
+  })
+  for (const { tool, server, ask } of served.flat()) {
+    const name = wireName(tool.name, tools, server)
+    tools.set(name, mcpTool(tool, name, ask, agent.name))
+  }
+  const specs = Array.from(tools.values(), ({ spec }) => spec)
+  return { tools, offered: () => specs }
+})

@@ -1,0 +1,23 @@
+/** The context that bare steps pass along, as Agent Smith has it, except that the newest value wins. */
+import * as Predicate from "effect/Predicate"
+import { isInferenceResult } from "../agent/result.ts"
+import { Arguments, type Named, own } from "../arguments.ts"
+
+/** What the next bare step gets, once a step that was given `before` has returned `result`. */
+export const advance = (before: Arguments, result: unknown): Arguments => {
+  const context: Named = before.shape === "context" ? before.named : { cmdArgs: before.plain }
+  const inputs = before.carried?.inputs ?? before.named
+  const earlier = before.carried ? before.carried.prompt : own(inputs, "prompt")
+  const next = (added: object, values: ReadonlyArray<unknown>, prompt: unknown): Arguments =>
+    new Arguments("context", { ...context, ...added }, values, { inputs, prompt: prompt ?? earlier })
+
+  // A step that only has an effect is transparent.
+  if (Predicate.isNullish(result))
+    return next({}, before.values, before.shape === "list" ? before.values : undefined)
+  if (isInferenceResult(result)) {
+    const { text, thinkingText, stats, output } = result
+    return next({ text, thinkingText, stats, ...(output !== undefined && { output }) }, [text], text)
+  }
+  if (Predicate.isObject(result)) return next(result, [result], own(result, "prompt"))
+  return next({ args: result }, Array.isArray(result) ? result : [result], result)
+}

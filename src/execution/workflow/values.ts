@@ -1,0 +1,55 @@
+/** Fills the references in a step's `with`, `each` and `if`, and in a workflow's `result`. */
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import { partsOf, type Reference, soleReference } from "../../definition/reference.ts"
+import { asText } from "../../definition/value.ts"
+import { substanceOf } from "../agent/result.ts"
+
+/** The value of a step id, `input` or `item`. */
+export type Lookup = (root: string) => unknown
+
+const follow = ({ root, fields }: Reference, lookup: Lookup): unknown =>
+  fields.reduce(
+    (value, field) =>
+      Predicate.isObjectKeyword(value) && Object.hasOwn(value, field) ? Reflect.get(value, field) : undefined,
+    lookup(root),
+  )
+
+/** Within text, an agent's reply stands for what it said. */
+const inText = (value: unknown): string =>
+  asText(Array.isArray(value) ? value.map(substanceOf) : substanceOf(value))
+
+/** Only the file's own text is searched for references, never the values that are put in. */
+export const render = (template: unknown, lookup: Lookup): unknown => {
+  if (Array.isArray(template)) return template.map((item) => render(item, lookup))
+  if (Predicate.isObject(template)) {
+    return Record.filter(
+      Record.map(template, (member) => render(member, lookup)),
+      Predicate.isNotUndefined,
+    )
+  }
+  if (!Predicate.isString(template) || !template.includes("{")) return template
+  const parts = partsOf(template)
+  const sole = soleReference(parts)
+  return sole
+    ? follow(sole, lookup)
+    : parts.map((part) => (Predicate.isString(part) ? part : inText(follow(part, lookup)))).join("")
+}
+
+/** Also false: an empty list, and the "false" or "0" that a program prints. */
+export const holds = (value: unknown): boolean => {
+  const said = substanceOf(value)
+  if (Array.isArray(said)) return said.length > 0
+  return Predicate.isString(said) ? !/^\s*(false|0)?\s*$/i.test(said) : Boolean(said)
+}
+
+/** The rendered arguments whose first character the file's author wrote, or a trusted caller did. */
+export const vouchedFor = (template: object, rendered: unknown, trustInput: boolean): Set<unknown> =>
+  new Set(
+    Object.entries(template)
+      .filter(([, text]) => {
+        const [first] = Predicate.isString(text) ? partsOf(text) : []
+        return !Predicate.isObject(first) || (trustInput && first.root === "input")
+      })
+      .map(([key]) => (Predicate.hasProperty(rendered, key) ? rendered[key] : undefined)),
+  )

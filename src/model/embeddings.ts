@@ -1,0 +1,35 @@
+/** `/v1/embeddings`. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { HttpError } from "../execution/errors.ts"
+import { causeText, type Transport } from "./transport.ts"
+
+const decode = Schema.decodeUnknownEffect(
+  Schema.Struct({
+    data: Schema.Array(
+      Schema.Struct({ index: Schema.optionalKey(Schema.Int), embedding: Schema.Array(Schema.Finite) }),
+    ),
+  }),
+)
+
+const unit = (vector: ReadonlyArray<number>): Float32Array => {
+  const length = Math.hypot(...vector) || 1
+  return Float32Array.from(vector, (value) => value / length)
+}
+
+/** One vector of length 1 for each text, in order. */
+export const embed = (
+  transport: Transport,
+  model: string,
+  input: ReadonlyArray<string>,
+): Effect.Effect<Array<Float32Array>, HttpError> =>
+  Effect.gen(function* () {
+    const response = yield* transport.post("/embeddings", { model, input, encoding_format: "float" })
+    const unreadable = (said: string): HttpError => transport.fail("CutStream", { said })
+    const { data } = yield* transport.patiently(
+      Effect.mapError(Effect.flatMap(response.json, decode), (error) => unreadable(causeText(error))),
+    )
+    if (data.length !== input.length)
+      return yield* unreadable(`${data.length} embeddings came back for ${input.length} texts`)
+    return data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => unit(embedding))
+  }).pipe((attempt) => transport.retrying(attempt))

@@ -1,0 +1,113 @@
+/**
+ * Assembles a reply from the chunks of a Chat Completions stream. Fields are picked out one by one: servers
+ * differ in everything else, and this runs for every token.
+ */
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import { type Delta, type ModelReply, noStats, type ProviderState, type Stats, type Usage } from "./model.ts"
+import { splitAtLoneClose, ThinkSplitter } from "./think.ts"
+import { ToolCallDrafts } from "./tool-deltas.ts"
+
+type Fields = Readonly<Record<string, unknown>>
+
+const { isObject, isString } = Predicate
+
+const count = (value: unknown): number => (Predicate.isNumber(value) ? value : 0)
+
+export interface ReplyOptions {
+  readonly onDelta?: ((delta: Delta) => void) | undefined
+  readonly prefill?: string | undefined
+  readonly thinkOpen?: boolean | undefined
+  readonly textToolCalls?: boolean | undefined
+}
+
+export class ReplyAssembler {
+  /** What the server said went wrong, in an error event. */
+  error: unknown
+  finishReason: string | undefined
+  readonly calls: ToolCallDrafts = new ToolCallDrafts()
+  #text = ""
+  #thinking = ""
+  #usage: Usage | undefined
+  #stats: Stats = noStats
+  #thinkField: ProviderState["thinkField"]
+  readonly #details: Array<unknown> = []
+  #extra: unknown
+  readonly #options: ReplyOptions
+  readonly #splitter: ThinkSplitter
+
+  constructor(options: ReplyOptions) {
+    this.#options = options
+    this.#splitter = new ThinkSplitter(
+      (kind, text) => this.#say(kind, text),
+      options.thinkOpen ?? false,
+      options.prefill,
+    )
+  }
+
+  #say(_tag: "Text" | "Thinking", text: string): void {
+    if (_tag === "Text") this.#text += text
+    else this.#thinking += text
+    this.#options.onDelta?.({ _tag, text })
+  }
+
+  add(chunk: Fields): void {
+    const { choices, usage, timings, prompt_progress: progress } = chunk
+    this.error ??= chunk.error ?? (chunk.object === "error" ? chunk : undefined)
+    if (isObject(usage))
+      this.#usage = { inputTokens: count(usage.prompt_tokens), outputTokens: count(usage.completion_tokens) }
+    if (isObject(timings)) this.#stats = Record.map(noStats, (_, key) => count(timings[key]))
+    if (isObject(progress)) this.#options.onDelta?.({ _tag: "PromptProgress", progress })
+    // With `n` above 1, the other choices are other replies.
+    const choice: unknown = Array.isArray(choices) ? choices[0] : undefined
+    if (!isObject(choice) || count(choice.index) !== 0) return
+    const delta = choice.delta ?? choice.message
+    if (isObject(delta)) this.#addDelta(delta)
+    if (isString(choice.finish_reason) && choice.finish_reason) this.finishReason = choice.finish_reason
+    this.error ??=
+      choice.error ?? (this.finishReason === "error" ? "the reply ended with an error" : undefined)
+  }
+
+  #addDelta(delta: Fields): void {
+    const { content, reasoning_content, reasoning, tool_calls, reasoning_details, refusal } = delta
+    const thinking = reasoning_content || reasoning
+    if (isString(thinking) && thinking) this.#say("Thinking", thinking)
+    if (!reasoning_content && reasoning) this.#thinkField = "reasoning"
+    if (isString(content)) this.#splitter.feed(content)
+    else if (Array.isArray(content))
+      for (const part of content) if (isObject(part) && isString(part.text)) this.#splitter.feed(part.text)
+    if (isString(refusal)) this.#splitter.feed(refusal)
+    if (Array.isArray(reasoning_details)) this.#details.push(...reasoning_details)
+    this.#extra ??= delta.extra_content
+    if (!Array.isArray(tool_calls)) return
+    for (const piece of tool_calls.filter(isObject)) {
+      const text = this.calls.add(piece)
+      if (text) this.#options.onDelta?.({ _tag: "ToolCallText", text })
+    }
+  }
+
+  finish(): ModelReply {
+    this.#splitter.end()
+    const lone = this.#thinking === "" ? splitAtLoneClose(this.#text) : undefined
+    const text = lone?.text ?? this.#text
+    const enveloped = this.#options.textToolCalls && this.calls.size === 0 && this.calls.addEnvelopes(text)
+    const echo = {
+      ...(this.#details.length > 0 && { reasoning_details: this.#details }),
+      ...(Predicate.isNotNullish(this.#extra) && { extra_content: this.#extra }),
+    }
+    const provider = {
+      ...(this.#thinkField && { thinkField: this.#thinkField }),
+      ...(Object.keys(echo).length > 0 && { echo }),
+    }
+    const { cache_n, prompt_n, predicted_n } = this.#stats
+    return {
+      text: enveloped ? "" : text,
+      thinkingText: lone?.thinking ?? this.#thinking,
+      toolCalls: this.calls.finish(),
+      finishReason: this.finishReason ?? "stop",
+      usage: this.#usage ?? { inputTokens: cache_n + prompt_n, outputTokens: predicted_n },
+      stats: this.#stats,
+      ...(Object.keys(provider).length > 0 && { provider }),
+    }
+  }
+}

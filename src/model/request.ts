@@ -1,0 +1,95 @@
+/** The body of a Chat Completions request. */
+import * as Predicate from "effect/Predicate"
+import { asText } from "../definition/value.ts"
+import type { Backend } from "../discovery/config.ts"
+import type { HistoryTurn, ModelRequest } from "./model.ts"
+
+const flavours: ReadonlyArray<readonly [string, RegExp]> = [
+  ["ollama", /:11434\b/],
+  ["lmstudio", /:1234\b/],
+  ["llamacpp", /:8080\b/],
+  ["openrouter", /\/\/openrouter\.ai\b/],
+  ["deepseek", /\/\/api\.deepseek\.com\b/],
+]
+
+/** Which server this is, from its `type` or its customary address. Agent Smith writes `openai` for all of them. */
+export const flavourOf = ({ type = "openai", url }: Backend): string =>
+  type === "openai" || type === "browser"
+    ? (flavours.find(([, address]) => address.test(url))?.[0] ?? "openai")
+    : type
+
+const imageTypes = [
+  ["iVBOR", "png"],
+  ["R0lGO", "gif"],
+  ["UklGR", "webp"],
+] as const
+
+export const imageUrl = (data: string): string =>
+  /^(https?:\/\/|data:)/.test(data)
+    ? data
+    : `data:image/${imageTypes.find(([start]) => data.startsWith(start))?.[1] ?? "jpeg"};base64,${data}`
+
+const pushMessages = (messages: Array<object>, turn: HistoryTurn, withThinking: boolean): void => {
+  const { user, images = [], assistant, think, tools = [], provider } = turn
+  if (user !== undefined) {
+    const parts = images.map(({ data }) => ({
+      type: "image_url",
+      image_url: { url: imageUrl(data), detail: "auto" },
+    }))
+    messages.push({
+      role: "user",
+      content: parts.length > 0 ? [{ type: "text", text: user }, ...parts] : user,
+    })
+  }
+  if (assistant === undefined && tools.length === 0) return
+  const calls = tools.map(({ call: { id, name, arguments: args, extra } }) => ({
+    id,
+    type: "function",
+    // Servers parse these again, and refuse the whole request over one that is not a JSON object.
+    function: { name, arguments: Predicate.isObject(args) ? JSON.stringify(args) : "{}" },
+    extra_content: extra,
+  }))
+  messages.push({
+    role: "assistant",
+    content: assistant ?? "",
+    tool_calls: calls.length > 0 ? calls : undefined,
+    ...(withThinking && think && { [provider?.thinkField ?? "reasoning_content"]: think }),
+    ...provider?.echo,
+  })
+  for (const { call, response } of tools)
+    messages.push({ role: "tool", tool_call_id: call.id, content: asText(response) })
+}
+
+export const requestBody = (request: ModelRequest, backend: Backend, wantsProgress: boolean): object => {
+  const { model, system, turns, prefill, tools, format } = request
+  const { extra, max_tokens, ...params } = request.params
+  const flavour = flavourOf(backend)
+  const preserves =
+    Predicate.hasProperty(params.chat_template_kwargs, "preserve_thinking") &&
+    params.chat_template_kwargs.preserve_thinking === true
+  const messages: Array<object> = system === undefined ? [] : [{ role: "system", content: system }]
+  for (const turn of turns)
+    pushMessages(messages, turn, backend.replayThinking ?? (preserves || flavour === "deepseek"))
+  if (prefill) messages.push({ role: "assistant", content: prefill })
+  return {
+    model,
+    messages,
+    stream: true,
+    stream_options: { include_usage: true },
+    ...(tools.length > 0 && {
+      tools: tools.map((tool) => ({ type: "function", function: tool })),
+      tool_choice: "auto",
+      parallel_tool_calls: true,
+    }),
+    ...(format && {
+      response_format: { type: "json_schema", json_schema: { name: "output", schema: format } },
+    }),
+    ...(wantsProgress && flavour === "llamacpp" && { return_progress: true }),
+    ...(prefill && flavour === "vllm" && { continue_final_message: true, add_generation_prompt: false }),
+    // These ignore the newer name, and OpenAI's newer models refuse the older.
+    [["ollama", "lmstudio", "deepseek"].includes(flavour) ? "max_tokens" : "max_completion_tokens"]:
+      max_tokens,
+    ...params,
+    ...(Predicate.isObject(extra) && extra),
+  }
+}

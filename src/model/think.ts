@@ -1,0 +1,68 @@
+/** Splits `<think>…</think>` from a reply's text, wherever the stream happens to cut the tags. */
+
+const open = "<think>"
+const close = "</think>"
+
+/** The length of the longest end of `text` that could be the start of `tag`. */
+const partialTag = (text: string, tag: string): number => {
+  for (let length = Math.min(text.length, tag.length - 1); length > 0; length--)
+    if (text.endsWith(tag.slice(0, length))) return length
+  return 0
+}
+
+export class ThinkSplitter {
+  #state: "start" | "thinking" | "after" | "text"
+  #held = ""
+  #echo: string
+  readonly #emit: (kind: "Text" | "Thinking", text: string) => void
+
+  /** Thinking starts only at the head of a reply. A server that repeats the `prefill` has it taken off. */
+  constructor(emit: (kind: "Text" | "Thinking", text: string) => void, opened: boolean, prefill = "") {
+    this.#emit = (kind, text) => void (text && emit(kind, text))
+    this.#state = opened || prefill.lastIndexOf(open) > prefill.lastIndexOf(close) ? "thinking" : "start"
+    this.#echo = prefill
+  }
+
+  feed(chunk: string): void {
+    if (this.#state === "text") return this.#emit("Text", chunk)
+    let text = this.#held + chunk
+    this.#held = ""
+    if (this.#echo) {
+      if (text.length < this.#echo.length && this.#echo.startsWith(text)) return void (this.#held = text)
+      if (text.startsWith(this.#echo)) text = text.slice(this.#echo.length)
+      this.#echo = ""
+    }
+    if (this.#state === "thinking") {
+      const end = text.indexOf(close)
+      const safe = end >= 0 ? end : text.length - partialTag(text, close)
+      this.#emit("Thinking", text.slice(0, safe))
+      return end >= 0
+        ? this.#enter("after", text.slice(end + close.length))
+        : void (this.#held = text.slice(safe))
+    }
+    const head = text.trimStart()
+    if (this.#state === "after") return head ? this.#enter("text", head) : undefined
+    if (head.startsWith(open)) return this.#enter("thinking", head.slice(open.length))
+    return open.startsWith(head) ? void (this.#held = text) : this.#enter("text", text)
+  }
+
+  #enter(state: "thinking" | "after" | "text", rest: string): void {
+    this.#state = state
+    this.feed(rest)
+  }
+
+  end(): void {
+    this.#emit(this.#state === "thinking" ? "Thinking" : "Text", this.#held)
+    this.#held = ""
+  }
+}
+
+/** For a template that opened the thinking unannounced. A tag that the text quotes is left where it is. */
+export const splitAtLoneClose = (
+  text: string,
+): { readonly thinking: string; readonly text: string } | undefined => {
+  const at = text.indexOf(close)
+  const before = text.slice(0, at)
+  if (at < 0 || before.includes(open) || before.includes("```") || /[ `"']$/.test(before)) return undefined
+  return { thinking: before, text: text.slice(at + close.length).trimStart() }
+}

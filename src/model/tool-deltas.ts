@@ -1,0 +1,75 @@
+/** Puts tool calls together from their pieces, in each of the ways that servers cut them. */
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { parseJson } from "../definition/value.ts"
+import type { ToolCall } from "./model.ts"
+
+interface Draft {
+  id: string
+  index: unknown
+  name: string
+  json: string
+  extra?: unknown
+}
+
+const text = (value: unknown): string => (Predicate.isString(value) ? value : "")
+
+/** Nothing means no arguments, and JSON that was encoded twice is decoded twice. What is not JSON stays text. */
+const readArguments = (json: string): unknown => {
+  const parsed = json.trim() === "" ? {} : Result.getOrElse(parseJson(json), () => json)
+  return Predicate.isString(parsed) && parsed !== json ? readArguments(parsed) : (parsed ?? {})
+}
+
+const isComplete = ({ json }: Draft): boolean =>
+  json.trimEnd().endsWith("}") && Result.isSuccess(parseJson(json))
+
+export class ToolCallDrafts {
+  readonly #drafts: Array<Draft> = []
+
+  get size(): number {
+    return this.#drafts.length
+  }
+
+  /** Returns the piece of the arguments that it added. */
+  add(delta: Readonly<Record<string, unknown>>): string {
+    const fn = Predicate.isObject(delta.function) ? delta.function : {}
+    const [id, name, index] = [text(delta.id), text(fn.name), delta.index ?? undefined]
+    const json = Predicate.isObjectKeyword(fn.arguments) ? JSON.stringify(fn.arguments) : text(fn.arguments)
+    const atIndex = (draft: Draft): boolean =>
+      index === undefined || draft.index === undefined || draft.index === index
+    // A new id starts a call, unless it is a nameless piece of one; so does a name after complete arguments.
+    let draft =
+      this.#drafts.findLast((known) => atIndex(known) && (!id || !known.id || known.id === id)) ??
+      (name ? undefined : this.#drafts.findLast(atIndex))
+    if (draft === undefined || (name && draft.name && (json || name !== draft.name) && isComplete(draft))) {
+      this.#drafts.push((draft = { id, index, name: "", json: "" }))
+    }
+    draft.id ||= id
+    if (name !== draft.name) draft.name += name
+    draft.json += json
+    draft.extra ??= delta.extra_content
+    return json
+  }
+
+  /** Each call gets an id of its own, since results are matched to calls by it. */
+  finish(): Array<ToolCall> {
+    const ids = new Set<string>()
+    return this.#drafts.map(({ id: given, name, json, extra }) => {
+      const id = given && !ids.has(given) ? given : crypto.randomUUID().replaceAll("-", "").slice(0, 9)
+      ids.add(id)
+      return { id, name, arguments: readArguments(json), ...(Predicate.isNotNullish(extra) && { extra }) }
+    })
+  }
+
+  /** Takes the calls of a reply that is `<tool_call>` blocks and nothing else, so a quoted example never runs. */
+  addEnvelopes(reply: string): boolean {
+    const blocks = reply.trim().split("</tool_call>")
+    if (blocks.pop() !== "" || blocks.length === 0) return false
+    const calls = blocks.map((block) =>
+      Result.getOrUndefined(parseJson(/^\s*<tool_call>(.*)$/s.exec(block)?.[1] ?? "")),
+    )
+    if (!calls.every((call) => Predicate.isObject(call) && Predicate.isString(call.name))) return false
+    calls.forEach((call, index) => this.add({ index, function: call }))
+    return true
+  }
+}

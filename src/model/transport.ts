@@ -1,0 +1,129 @@
+/** Posting JSON to a backend: the key, the failures and the retries that chat and embeddings share. */
+import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
+import * as Effect from "effect/Effect"
+import * as HttpBody from "effect/http/HttpBody"
+import type * as HttpClient from "effect/http/HttpClient"
+import * as HttpClientRequest from "effect/http/HttpClientRequest"
+import type { HttpClientResponse } from "effect/http/HttpClientResponse"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { millisOf } from "../definition/decode.ts"
+import { messageOf } from "../definition/value.ts"
+import type { Backend } from "../discovery/config.ts"
+import { HttpError } from "../execution/errors.ts"
+import { rootCause } from "../system/files.ts"
+import { type Fail, failureOf, reasonFor, serverMessageOf } from "./failure.ts"
+import { apiKeyOf } from "./secrets.ts"
+
+/** On `node:http`, which has no time-outs of its own; `fetch` gives a slow model five minutes. */
+export const makeHttpClient: Effect.Effect<HttpClient.HttpClient, never, Scope.Scope> =
+  Effect.provideServiceEffect(
+    NodeHttpClient.makeNodeHttp,
+    NodeHttpClient.HttpAgent,
+    NodeHttpClient.makeAgent({ keepAlive: true }),
+  )
+
+export interface Transport {
+  readonly backend: Backend
+  readonly fail: Fail
+  /** A 2xx response, whose body is still to be read. */
+  readonly post: (path: string, body: object) => Effect.Effect<HttpClientResponse, HttpError>
+  /** Fails when the backend has a `timeout` and `effect` outlasts it. */
+  readonly patiently: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | HttpError, R>
+  /** Tries again after a passing failure, for as long as `unseen` says that the caller has had no output. */
+  readonly retrying: <A, E>(attempt: Effect.Effect<A, E>, unseen?: () => boolean) => Effect.Effect<A, E>
+}
+
+const passing = new Set(["RateLimited", "BadGateway", "ServerError", "Unreachable"])
+const longestWaitMillis = 120_000
+const longestErrorBody = 64 * 1024
+
+const millisUntil = (retryAfter: string | undefined): number | undefined => {
+  const millis = /^\d+(\.\d+)?$/.test(retryAfter ?? "")
+    ? Number(retryAfter) * 1000
+    : Date.parse(retryAfter ?? "") - Date.now()
+  return Number.isNaN(millis) ? undefined : Math.max(0, millis)
+}
+
+export const causeText = (error: unknown): string => {
+  const cause = rootCause(error)
+  return Predicate.hasProperty(cause, "errors") && Array.isArray(cause.errors)
+    ? cause.errors.map(messageOf).join("; ")
+    : messageOf(cause)
+}
+
+export const makeTransport = (
+  backend: Backend,
+  client: HttpClient.HttpClient,
+  redact: (text: string) => string,
+): Transport => {
+  const fail = failureOf(backend, redact)
+  const timeout = millisOf(backend.timeout)
+  const [base = "", query] = backend.url.split("?")
+
+  const patiently: Transport["patiently"] = (effect) =>
+    timeout === undefined
+      ? effect
+      : Effect.timeoutOrElse(effect, { duration: timeout, orElse: () => Effect.fail(fail("Silent")) })
+
+  const refusal = Effect.fnUntraced(function* ({ status, headers, stream }: HttpClientResponse) {
+    let body = ""
+    const read = Stream.runForEachWhile(Stream.decodeText(stream), (text) =>
+      Effect.succeed((body += text).length < longestErrorBody),
+    )
+    yield* Effect.ignore(Effect.timeout(read, "5 seconds"))
+    // A redirect is not followed, since it would take the key along.
+    const said = headers.location ? `it redirects to ${headers.location}` : serverMessageOf(body)
+    return yield* fail(reasonFor(status), { status, said, retryAfter: millisUntil(headers["retry-after"]) })
+  })
+
+  const post: Transport["post"] = (path, body) =>
+    Effect.suspend(() => {
+      const key = apiKeyOf(backend)
+      if (Result.isFailure(key))
+        return Effect.fail(
+          fail("Misconfigured", { said: `its apiKey names $${key.failure}, which is not set` }),
+        )
+      if (/[^ -~]/.test(key.success ?? ""))
+        return Effect.fail(fail("Misconfigured", { said: "its apiKey holds characters that no header can" }))
+      const json = Result.try(() => Buffer.from(JSON.stringify(body)))
+      if (Result.isFailure(json))
+        return Effect.fail(
+          fail("BadRequest", { said: `it cannot be written as JSON: ${messageOf(json.failure)}` }),
+        )
+      const request = HttpClientRequest.post(
+        `${base.replace(/\/+$/, "")}${path}${query ? `?${query}` : ""}`,
+        {
+          headers: key.success ? { authorization: `Bearer ${key.success}` } : undefined,
+          body: HttpBody.uint8Array(json.success, "application/json"),
+        },
+      )
+      return Effect.withTracerEnabled(client.execute(request), false).pipe(
+        Effect.mapError((error) => fail("Unreachable", { said: causeText(error) })),
+        patiently,
+        Effect.flatMap((response) => (response.status < 300 ? Effect.succeed(response) : refusal(response))),
+      )
+    })
+
+  const retrying: Transport["retrying"] = (attempt, unseen = () => true) => {
+    const from = (failures: number): typeof attempt =>
+      Effect.catch(attempt, (error) => {
+        if (!(
+          error instanceof HttpError &&
+          passing.has(error.reason) &&
+          failures < (backend.retries ?? 3) &&
+          unseen()
+        ))
+          return Effect.fail(error)
+        const wait = error.retryAfter ?? 250 * 2 ** failures * (0.75 + Math.random() / 2)
+        return wait > longestWaitMillis
+          ? Effect.fail(error)
+          : Effect.andThen(Effect.sleep(wait), () => from(failures + 1))
+      })
+    return from(0)
+  }
+
+  return { backend, fail, post, patiently, retrying }
+}

@@ -1,0 +1,143 @@
+/** The `Skills` service over a project's catalog. */
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import type { Confidence, Feature, Skill } from "../definition/feature.ts"
+import type { Catalog } from "../discovery/catalog.ts"
+import { invalidInput } from "../execution/bind.ts"
+import { type FeatureNotFound, type HttpError, notFound } from "../execution/errors.ts"
+import type { Backends } from "../model/backends.ts"
+import { lazyImport } from "../system/lazy.ts"
+import { readBundledFile, readSkillBody, skillBody } from "./body.ts"
+import { type Grounds, highest, learn, promotions, raise } from "./learning.ts"
+import { asMatch, type Ranked, type SearchOptions, SkillSet } from "./search.ts"
+import type { SkillsShape } from "./service.ts"
+import { describeSkill, type SkillDefinition, type SkillMatch } from "./skill.ts"
+
+const embeddings = lazyImport(() => import("./vectors.ts"))
+
+export interface Library extends SkillsShape {
+  readonly offerFrom: (
+    catalog: Catalog,
+    task: string,
+    role: string | undefined,
+  ) => Effect.Effect<Array<SkillMatch>, HttpError>
+}
+
+export interface Shelf {
+  readonly catalog: () => Catalog
+  readonly refresh: Effect.Effect<Catalog>
+  readonly backends: Backends
+  readonly redact: (text: string) => string
+}
+
+const offeredAtMost = 3
+
+const isSkill = (feature: Feature | undefined): feature is Feature<Skill> => feature?.form === "skill"
+
+const definitionOf = (catalog: Catalog, skill: Feature<Skill>, promoted?: Confidence): SkillDefinition => ({
+  ...describeSkill(skill.name, skill),
+  confidence: highest(skill.confidence, promoted),
+  get content() {
+    return Result.getOrElse(readSkillBody(catalog, skill), () => "")
+  },
+})
+
+const find = (catalog: Catalog, name: string): Effect.Effect<Feature<Skill>, FeatureNotFound> => {
+  const id = { kind: "skill", name: name.normalize() } as const
+  const skill = catalog.usable(id)
+  return isSkill(skill) ? Effect.succeed(skill) : Effect.fail(notFound(catalog, id))
+}
+
+export const makeLibrary = ({ catalog: current, refresh, backends, redact }: Shelf): Library => {
+  const sets = new WeakMap<Catalog, SkillSet>()
+  const vectors = new WeakMap<SkillSet, Array<Float32Array>>()
+
+  const setOf = Effect.fnUntraced(function* (catalog: Catalog) {
+    const known = sets.get(catalog)
+    if (known) return known
+    // Confidence only nudges a ranking, so a store that cannot be read does not stop a search.
+    const promoted = yield* Effect.orElseSucceed(
+      promotions(catalog.config),
+      () => new Map<string, Confidence>(),
+    )
+    const skills = new Map(
+      catalog
+        .features("skill")
+        .filter(isSkill)
+        .map((skill) => [skill.name, skill]),
+    )
+    const definitions = Array.from(skills.values(), (skill) =>
+      definitionOf(catalog, skill, promoted.get(skill.name)),
+    )
+    const set = new SkillSet(definitions, ({ id }) => skills.get(id)?.outline ?? "")
+    sets.set(catalog, set)
+    return set
+  })
+
+  const rank: (
+    catalog: Catalog,
+    task: string,
+    options: SearchOptions,
+  ) => Effect.Effect<Array<Ranked>, HttpError> = Effect.fnUntraced(function* (catalog, task, options) {
+    const { config } = catalog
+    const set = yield* setOf(catalog)
+    if (config.embeddings === undefined || set.skills.length === 0 || task.trim() === "")
+      return set.rank(task, options)
+    const { model, backend = config.defaultBackend } = config.embeddings
+    const { similarities, vectorsOf } = yield* embeddings
+    const transport = yield* backends.transport(backend)
+    const texts = (): Array<string> => set.skills.map((skill) => `${skill.name}: ${set.summaryOf(skill)}`)
+    const known = vectors.get(set) ?? (yield* vectorsOf(texts(), model, transport, config))
+    vectors.set(set, known)
+    return set.rank(task, options, yield* similarities(task, known, model, transport))
+  })
+
+  const offerFrom: Library["offerFrom"] = (catalog, task, role) =>
+    Effect.map(rank(catalog, task, { role }), (ranked) =>
+      ranked
+        .filter(({ fits }) => fits)
+        .slice(0, offeredAtMost)
+        .map(asMatch),
+    )
+
+  const strengthen = Effect.fnUntraced(function* (name: string, grounds: Grounds) {
+    const catalog = current()
+    const standing = yield* raise(catalog, yield* find(catalog, name), grounds)
+    if (standing.promoted) yield* refresh
+    return standing
+  })
+
+  return {
+    offerFrom,
+    offer: (task, role) => Effect.suspend(() => offerFrom(current(), task, role)),
+    match: (task, role) =>
+      Effect.suspend(() => Effect.map(setOf(current()), (set) => set.triggers.match(task, role))),
+    search: (task, options = {}) =>
+      Effect.suspend(() => Effect.map(rank(current(), task, options), (ranked) => ranked.map(asMatch))),
+    read: Effect.fnUntraced(function* (name, file) {
+      const catalog = current()
+      const skill = yield* find(catalog, name)
+      if (!file) return yield* skillBody(catalog, skill)
+      return yield* Effect.fromResult(
+        Result.mapError(readBundledFile(catalog, skill, file), (why) => invalidInput(skill, why)),
+      )
+    }),
+    learn: Effect.fnUntraced(function* (skill) {
+      const id = yield* learn(yield* refresh, {
+        ...skill,
+        description: redact(skill.description),
+        content: redact(skill.content),
+      })
+      const catalog = yield* refresh
+      const learned = yield* Effect.mapError(find(catalog, id), ({ message }) =>
+        invalidInput({ kind: "skill", name: id }, message),
+      )
+      return { ...definitionOf(catalog, learned), path: learned.path }
+    }),
+    confirm: (name, { runId, note }) =>
+      runId.trim() === ""
+        ? Effect.fail(invalidInput({ kind: "skill", name }, "evidence needs the id of its run"))
+        : strengthen(name, { runId, note: note && redact(note) }),
+    promote: (name, to = "high") => strengthen(name, { to }),
+  }
+}

@@ -1,0 +1,6 @@
+# yaml-language-server: $schema=node_modules/featuresmith/dist/schemas/config.json
+features: [./features]
+backends:
+  default: local
+  # llama.cpp. For Ollama, the port is 11434.
+  local: { url: "http://localhost:8080/v1" }
