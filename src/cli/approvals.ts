@@ -52,6 +52,6 @@ export const approverFor = (
       Effect.andThen(askLine(`${paint("yellow", "Allow?")} [y/N] `)),
       Effect.map((answer) => /^y(es)?$/i.test(answer?.trim() ?? "")),
       pause,
-      oneAtATime.withPermit,
+      (asking) => oneAtATime.withPermit(asking),
     )
 }

@@ -79,10 +79,21 @@ export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display
     },
     pause: (effect) =>
       Effect.acquireUseRelease(
-        Effect.sync(() => (clearLine(), (held = []))),
+        Effect.sync(() => {
+          clearLine()
+          return (held = [])
+        }),
         () => effect,
-        (lines) => Effect.sync(() => ((held = undefined), void process.stderr.write(lines.join("")))),
+        (lines) =>
+          Effect.sync(() => {
+            held = undefined
+            process.stderr.write(lines.join(""))
+          }),
       ),
-    finish: () => (clearInterval(ticker), clearLine(), streamed),
+    finish: () => {
+      clearInterval(ticker)
+      clearLine()
+      return streamed
+    },
   }
 }

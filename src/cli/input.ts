@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { Feature, Parameter } from "../definition/feature.ts"
-import { parseJson } from "../definition/value.ts"
+import { asText, parseJson } from "../definition/value.ts"
 import { misuse, type Stop } from "./root.ts"
 import { readStdin } from "./stdin.ts"
 
@@ -37,7 +37,7 @@ export const gatherInput: (
   const mayRead = stdin && !explicit && feature.kind !== "cmd"
 
   if (feature.form === "agent") {
-    const said = [named.prompt ?? [], values].flat().join(" ")
+    const said = [named.prompt ?? [], values].flat().map(asText).join(" ")
     const more = mayRead && inline === undefined ? yield* readStdin({ needed: said === "" }) : undefined
     const prompt = [said, more].filter(Boolean).join("\n\n")
     return prompt === "" ? named : { ...named, prompt }

@@ -22,8 +22,9 @@ export const note = (text: string): Effect.Effect<void> =>
   Effect.sync(() => void process.stderr.write(`${text}\n`))
 
 /** Sends whatever a script prints to stderr, where it cannot be taken for the result. */
-export const divertStdout = (): void =>
-  void (process.stdout.write = process.stderr.write.bind(process.stderr))
+export const divertStdout = (): void => {
+  process.stdout.write = process.stderr.write.bind(process.stderr)
+}
 
 export type Paint = (style: Parameters<typeof styleText>[0], text: string) => string
 

@@ -12,6 +12,7 @@ import { messageOf } from "../definition/value.ts"
 import { isInferenceResult } from "../execution/agent/result.ts"
 import { HttpError, StepError } from "../execution/errors.ts"
 import type { HistoryTurn } from "../model/model.ts"
+import { isReadOnly } from "../system/files.ts"
 import { askLine } from "./approvals.ts"
 import { withCluster } from "./cluster.ts"
 import { explainSuspension, launch, type Launch, printResult } from "./launch.ts"
@@ -50,15 +51,9 @@ export const record: (
     engine.catalog().config,
   )
   const origin = { name: keyOf(feature), text: line && engine.host.redact(line) === line ? line : undefined }
-  const writable = yield* Effect.result(Effect.flatMap(engine.runs, (runs) => runs.open))
-  // A read-only project can still run, unless a record was asked for by name.
-  if (
-    writable._tag === "Failure" &&
-    runId === undefined &&
-    /EROFS|EACCES|EPERM|readonly|unable to open/.test(writable.failure.message)
-  ) {
+  if (runId === undefined && isReadOnly(engine.catalog().config.stateDirectory)) {
     return yield* Effect.andThen(
-      note(`This run is not recorded: ${writable.failure.message}`),
+      note("This run is not recorded, since the project is read-only."),
       launch(request),
     )
   }

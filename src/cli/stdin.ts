@@ -6,11 +6,11 @@ import { isatty } from "node:tty"
 
 /** A parent program hands over a socket whether or not it has anything to say, and may never close it. */
 const speaksAtOnce = Effect.callback<boolean>((resume) => {
-  const answer = (speaks: boolean): void => (
-    process.stdin.off("readable", heard),
-    clearTimeout(timer),
+  const answer = (speaks: boolean): void => {
+    process.stdin.off("readable", heard)
+    clearTimeout(timer)
     resume(Effect.succeed(speaks))
-  )
+  }
   const heard = (): void => answer(true)
   // The immediate lets the event loop look at the socket first, however late the timer is.
   const timer = setTimeout(() => setImmediate(() => answer(false)), 5)

@@ -5,27 +5,34 @@ import { AgentFile } from "../definition/agent-file.ts"
 import { CommandFile } from "../definition/command.ts"
 import { ConfigFile } from "../definition/config-file.ts"
 import { optional } from "../definition/decode.ts"
-import { JsonSchema, keywords } from "../definition/json-schema.ts"
+import { keywordsWith } from "../definition/json-schema.ts"
 import { toolFields } from "../definition/tool.ts"
 import { stepFields, WorkflowFile } from "../definition/workflow.ts"
 import { writeAtomically } from "../system/files.ts"
 
 // Discovery decodes arguments and steps one by one, to report each fault. An editor wants them in place.
-const Argument = Schema.Struct({
-  ...keywords,
+const Written: Schema.Codec<unknown> = Schema.Struct({
+  ...keywordsWith(Schema.suspend(() => Written)),
   required: optional(
     Schema.Union([Schema.Boolean, Schema.Array(Schema.String)]),
-    "Whether callers must give it.",
+    "Whether it must be given.",
   ),
-})
+  $ref: optional(Schema.String, "One of this schema's $defs."),
+  $defs: Schema.optionalKey(
+    Schema.Record(
+      Schema.String,
+      Schema.suspend(() => Written),
+    ),
+  ),
+}).annotate({ identifier: "JsonSchema" })
 const declarations = {
   tool: Schema.optionalKey(
     Schema.Struct({
       ...toolFields,
-      arguments: Schema.optionalKey(Schema.Record(Schema.String, Schema.Union([Argument, Schema.String]))),
+      arguments: Schema.optionalKey(Schema.Record(Schema.String, Schema.Union([Written, Schema.String]))),
     }),
   ),
-  output: optional(JsonSchema, "The JSON Schema of the result, enforced at run time."),
+  output: optional(Written, "The JSON Schema of the result, enforced at run time."),
 }
 const Steps = Schema.Array(Schema.suspend((): Schema.Codec<unknown> => Step))
 const Step: Schema.Codec<unknown> = Schema.Struct({
@@ -43,7 +50,7 @@ const files = {
 
 export const writeEditorSchemas = (folder: string): void => {
   for (const [name, file] of Object.entries(files)) {
-    const { schema, definitions } = Schema.toJsonSchemaDocument(file)
+    const { schema, definitions } = Schema.toJsonSchemaDocument(file, { onExcessProperty: "error" })
     const document = {
       $schema: "http://json-schema.org/draft-07/schema#",
       title: `featuresmith ${name}`,

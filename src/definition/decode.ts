@@ -117,7 +117,7 @@ export const decoder = <A>(schema: Schema.Codec<A, unknown>, policy: Policy = {}
 export const optional = <S extends Schema.Top>(
   schema: S,
   description: string,
-): Schema.optionalKey<S["Rebuild"]> => Schema.optionalKey(schema.annotate({ description }))
+): Schema.optionalKey<S["Rebuild"]> => Schema.optionalKey(schema.annotateKey({ description }))
 
 /** Where YAML reads `8080` or `true` as something other than the text that was meant. */
 export const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean])
@@ -128,12 +128,12 @@ export const PositiveInt = Schema.Int.check(Schema.isGreaterThan(0))
 const span = /^(\d+(?:\.\d+)?) ?(ms|millis?|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hours?)$/i
 
 /** A length of time with its unit: a bare number could mean seconds or milliseconds. */
-export const TimeSpan = Schema.String.annotate({ expected: 'a time such as "30 seconds"' }).check(
-  Schema.makeFilter((text) => span.test(text), { expected: 'a time such as "30 seconds"' }),
+export const TimeSpan = Schema.Union([Schema.String, Schema.Finite]).check(
+  Schema.makeFilter((text) => span.test(String(text)), { expected: 'a time such as "30 seconds"' }),
 )
 
-export const millisOf = (text: string | undefined): number | undefined => {
-  const [, amount, unit] = span.exec(text?.toLowerCase() ?? "") ?? []
+export const millisOf = (text: string | number | undefined): number | undefined => {
+  const [, amount, unit] = span.exec(String(text).toLowerCase()) ?? []
   if (unit === undefined) return undefined
   if (/^(ms|mil)/.test(unit)) return Number(amount)
   const scale = unit.startsWith("s")

@@ -54,6 +54,7 @@ export const readFrontMatter = (
   let parsed = parseYaml(region, limits)
   if (Result.isFailure(parsed)) {
     const fault = parsed.failure
+    if (fault.code !== "yaml-syntax") return refuse(fault)
     parsed = parseYaml({ ...region, yaml: quoteLooseValues(region.yaml, limits) }, limits)
     if (Result.isFailure(parsed)) return refuse(fault)
     findings.push(

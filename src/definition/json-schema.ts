@@ -7,7 +7,6 @@ export type TypeName = typeof TypeName.Type
 export type Primitive = string | number | boolean | null
 
 const Primitive = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean, Schema.Null])
-const Nested = Schema.suspend((): Schema.Codec<JsonSchema> => JsonSchema)
 const { optionalKey } = Schema
 
 const flatKeywords = {
@@ -44,16 +43,17 @@ export type JsonSchema = Schema.Struct.Type<typeof flatKeywords> & {
   readonly allOf?: ReadonlyArray<JsonSchema>
 }
 
-export const keywords = {
+/** All the keywords, with `nested` wherever a schema holds another. */
+export const keywordsWith = <S extends Schema.Top>(nested: S) => ({
   ...flatKeywords,
-  items: optionalKey(Nested),
-  properties: optionalKey(Schema.Record(Schema.String, Nested)),
-  additionalProperties: optionalKey(Schema.Union([Schema.Boolean, Nested])),
-  anyOf: optionalKey(Schema.Array(Nested)),
-  oneOf: optionalKey(Schema.Array(Nested)),
-  allOf: optionalKey(Schema.Array(Nested)),
-}
-
-export const JsonSchema: Schema.Codec<JsonSchema> = Schema.Struct(keywords).annotate({
-  identifier: "JsonSchema",
+  items: optionalKey(nested),
+  properties: optionalKey(Schema.Record(Schema.String, nested)),
+  additionalProperties: optionalKey(Schema.Union([Schema.Boolean, nested])),
+  anyOf: optionalKey(Schema.Array(nested)),
+  oneOf: optionalKey(Schema.Array(nested)),
+  allOf: optionalKey(Schema.Array(nested)),
 })
+
+export const JsonSchema: Schema.Codec<JsonSchema> = Schema.Struct(
+  keywordsWith(Schema.suspend(() => JsonSchema)),
+)

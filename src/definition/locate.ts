@@ -4,7 +4,11 @@ import { yamlLibrary } from "./lazy.ts"
 
 /** Where and why YAML does not parse. `reason` is the value parser's, for syntax that only it refuses. */
 export const syntaxFault = (yaml: string, reason: string): { offset: number; message: string } => {
-  const fault = yamlLibrary().parseDocument(yaml, { prettyErrors: false }).errors[0]
+  // `yaml` takes hundreds of bytes for each token, which a huge broken file must not be allowed to cost.
+  const fault =
+    yaml.length < 256 * 1024
+      ? yamlLibrary().parseDocument(yaml, { prettyErrors: false }).errors[0]
+      : undefined
   if (fault && fault.code !== "RESOURCE_EXHAUSTION") return { offset: fault.pos[0], message: fault.message }
   const line = Number(/ at line (\d+)$/.exec(reason)?.[1] ?? 1)
   const offset = yaml.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, 0)
@@ -37,7 +41,8 @@ export const locate = (
   const { LineCounter, parseDocument } = yamlLibrary()
   const lines = text.split("\n")
   const counter = new LineCounter()
-  lines.reduce((start, line) => (counter.addNewLine(start), start + line.length + 1), 0)
+  counter.addNewLine(0)
+  for (const { index } of text.matchAll(/\n/g)) counter.addNewLine(index + 1)
   const needsTree = findings.some(({ at }) => typeof at !== "number")
   const root = needsTree ? parseDocument(region.yaml, { uniqueKeys: false }).contents : undefined
   return findings.map(({ severity, code, message, at, fix }) => {

@@ -33,10 +33,12 @@ export interface YamlRegion {
 export const parseYaml = ({ yaml, start }: YamlRegion, limits: Limits): Result.Result<unknown, Finding> => {
   const parsed = Yaml.parse(yaml)
   if (Result.isFailure(parsed)) {
-    const { offset, message } = syntaxFault(yaml, parsed.failure.message)
-    const fix = /tab/i.test(message)
-      ? "indent with spaces"
-      : 'check the indentation, and quote text that holds ": "'
+    const reason = parsed.failure.message
+    if (reason.includes("nesting depth"))
+      return Result.fail(error("yaml-limit", start, reason.replace(/ at .*/, "")))
+    const { offset, message } = syntaxFault(yaml, reason)
+    const tabbed = /^ *\t/.test(yaml.slice(yaml.lastIndexOf("\n", offset) + 1)) || /tab/i.test(message)
+    const fix = tabbed ? "indent with spaces" : 'check the indentation, and quote text that holds ": "'
     return Result.fail(error("yaml-syntax", start + offset, message, fix))
   }
   const fault = exceededLimit(parsed.success, limits)

@@ -14,14 +14,15 @@ export class Entry {
   readonly file: FeatureFile
   readonly state: State
   readonly json: string
+  readonly #limits: Limits
   #parsed: Parsed | undefined
   #feature: Feature | undefined
 
-  constructor(file: FeatureFile, state: State, json: string, parsed?: Parsed) {
+  constructor(file: FeatureFile, state: State, json: string, limits: Limits) {
     this.file = file
     this.state = state
     this.json = json
-    this.#parsed = parsed
+    this.#limits = limits
   }
 
   static read(file: FeatureFile, limits: Limits): Entry {
@@ -31,17 +32,22 @@ export class Entry {
       : { findings: [text.failure] }
     const state = parsed.findings.some(isError) ? "broken" : parsed.helper ? "helper" : "ok"
     // A failure to read may pass without the file changing, so it is not remembered.
-    return new Entry(
+    const entry = new Entry(
       Result.isSuccess(text) ? file : { ...file, stamp: "" },
       state,
       JSON.stringify(parsed),
-      parsed,
+      limits,
     )
+    entry.#parsed = parsed
+    return entry
   }
 
+  /** SQLite does not notice damage inside a value, so a row that no longer parses is read from its file. */
   get parsed(): Parsed {
-    this.#parsed ??= JSON.parse(this.json) as Parsed
-    return this.#parsed
+    return (this.#parsed ??= Result.getOrElse(
+      Result.try((): Parsed => JSON.parse(this.json)),
+      () => Entry.read(this.file, this.#limits).parsed,
+    ))
   }
 
   get feature(): Feature | undefined {

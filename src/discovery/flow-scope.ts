@@ -83,7 +83,10 @@ const rootType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Ty
 }
 
 const referenceType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Type.Type => {
-  const report = (finding: Finding): Type.Type => (scope.findings.push(finding), Type.unknown)
+  const report = (finding: Finding): Type.Type => {
+    scope.findings.push(finding)
+    return Type.unknown
+  }
   const root = rootType(reference, at, scope, use)
   if (!("is" in root)) return report(root)
   let type = root

@@ -48,7 +48,10 @@ const pythonImports = (folders: ReadonlyArray<string>, text: string): Array<stri
     )
 
 export const makeSources = (limits: Limits, onRead?: (path: string) => void): Sources => {
-  const text = memoize((path: string) => (onRead?.(path), readText(path, limits)))
+  const text = memoize((path: string) => {
+    onRead?.(path)
+    return readText(path, limits)
+  })
   const textOrNothing = (path: string): string => Result.getOrElse(text(path), () => "")
   const digestOf = memoize((path: string) => digest(textOrNothing(path)))
   const realFolder = memoize((path: string) => dirname(statOf(path) ? realpathSync.native(path) : path))

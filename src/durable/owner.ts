@@ -37,5 +37,10 @@ export const becomeOwner = (folder: string): Effect.Effect<string, never, Scope.
       return { name, lock }
     }),
     ({ name, lock }) =>
-      Effect.ignore(Effect.try(() => (lock.close(), rmSync(join(folder, name), { force: true })))),
+      Effect.ignore(
+        Effect.try(() => {
+          lock.close()
+          return rmSync(join(folder, name), { force: true })
+        }),
+      ),
   ).pipe(Effect.map(({ name }) => name))

@@ -38,8 +38,6 @@ export interface Origin {
 type Answered<A> = Effect.Effect<A, RunError | StorageError>
 
 export interface RunsShape {
-  /** Fails if runs cannot be recorded here. */
-  readonly open: Effect.Effect<unknown, StorageError>
   readonly record: <A, E, R>(
     id: string,
     effect: Effect.Effect<A, E, R>,
@@ -137,7 +135,9 @@ export const makeRuns: (
           VALUES (${id}, ${origin?.name ?? null}, 'running', ${owner}, ${origin?.text ?? null}, ${now}, ${now})
           ON CONFLICT (id) DO UPDATE SET status = 'running', owner = excluded.owner, approvals = NULL, error = NULL, updated = excluded.updated
           RETURNING *`
-        if (now - prunedAt > pruneEveryMillis) yield* ((prunedAt = now), prune(sql, config))
+        if (now - prunedAt < pruneEveryMillis) return rows
+        prunedAt = now
+        yield* prune(sql, config)
         return rows
       }).pipe(sql.withTransaction),
     )
@@ -184,7 +184,6 @@ export const makeRuns: (
     )
 
   return {
-    open: Effect.andThen(database, self),
     record: (id, effect, origin) =>
       Effect.acquireUseRelease(
         claim(id, origin),

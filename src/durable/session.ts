@@ -62,7 +62,10 @@ export class Session {
     return Effect.callback(() => {
       this.#waiting.add(approval)
       this.count(caller, 1, false)
-      return Effect.sync(() => (this.#waiting.delete(approval), this.count(caller, -1, false)))
+      return Effect.sync(() => {
+        this.#waiting.delete(approval)
+        return this.count(caller, -1, false)
+      })
     })
   }
 

@@ -51,7 +51,12 @@ export const listen =
       return Effect.provideService(
         effect,
         CurrentListener,
-        outer ? (event) => (outer(event), listener(event)) : listener,
+        outer
+          ? (event) => {
+              outer(event)
+              return listener(event)
+            }
+          : listener,
       )
     })
 

@@ -48,7 +48,12 @@ export class Invocation {
     const guarded = this.#controller?.signal.aborted ? Effect.interrupt : effect
     const fiber = storage.run(undefined, () => Effect.runForkWith(context)(guarded))
     const joined = (this.#joined ??= new Set()).add(fiber)
-    return new Promise((resolve) => fiber.addObserver((exit) => (joined.delete(fiber), resolve(exit))))
+    return new Promise((resolve) =>
+      fiber.addObserver((exit) => {
+        joined.delete(fiber)
+        return resolve(exit)
+      }),
+    )
   }
 
   interrupt(): Effect.Effect<void> {

@@ -134,7 +134,10 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: Surround
             onprogress: () => {},
           },
         ),
-      catch: (cause) => ("url" in server.transport && onLost(), failure(`in ${name}`)(cause)),
+      catch: (cause) => {
+        if ("url" in server.transport) onLost()
+        return failure(`in ${name}`)(cause)
+      },
     }).pipe(
       Effect.flatMap((result) =>
         result.isError

@@ -85,11 +85,11 @@ export const serveHttp: (
         try: () => once(http.listen(port, host), "listening"),
         catch: (cause) => new Error(`Cannot listen on ${literal}:${port}: ${messageOf(cause)}`),
       }),
-      () => Effect.promise(() => Promise.allSettled([modern.close(), http.close().closeAllConnections()])),
+      () => Effect.promise(() => modern.close().finally(() => http.close().closeAllConnections())),
     )
     const address = http.address()
     return {
-      url: `http://${literal}:${Predicate.isObject(address) ? address.port : port}/mcp`,
+      url: `http://${literal}:${address === null || Predicate.isString(address) ? port : address.port}/mcp`,
       announce: () => {
         for (const { server } of sessions.values()) announceChanges(server)
         modern.notify.toolsChanged()

@@ -31,7 +31,7 @@ export const groupTransport = (
   }
   const transport: Transport = {
     start: async () => {
-      const started = processes.adopt(spawn(command, args, { ...inOwnGroup, env, stdio: "pipe" }))
+      const started = processes.start(() => spawn(command, args, { ...inOwnGroup, env, stdio: "pipe" }))
       child = started
       started.stdin?.on("error", () => {})
       started.stdout?.on("data", receive)

@@ -29,7 +29,10 @@ const readReply = Effect.fnUntraced(function* (
   let garbled: string | undefined
   const accept = (data: string, isError: boolean): void => {
     if (done || garbled !== undefined) return
-    if (data.trim() === "[DONE]") return void (done = true)
+    if (data.trim() === "[DONE]") {
+      done = true
+      return
+    }
     const chunk = Result.getOrUndefined(parseJson(data))
     if (isError) reply.error ??= chunk ?? data
     else if (Predicate.isObject(chunk)) reply.add(chunk)
@@ -42,6 +45,7 @@ const readReply = Effect.fnUntraced(function* (
   const decoder = new StringDecoder()
   // Kept until the body shows itself to be a stream: a server may answer in one piece, or with a web page.
   let whole: string | undefined = ""
+  let tail = ""
   let bytes = 0
 
   const pull = yield* Stream.toPull(response.stream)
@@ -54,8 +58,9 @@ const readReply = Effect.fnUntraced(function* (
         return yield* limitExceeded(limits, "streamSize", "the model's reply has more bytes than")
       const text = decoder.write(chunk)
       events.feed(text)
+      tail = (tail + text).slice(-4096)
       if (whole !== undefined)
-        whole = /^\s*(data|event|id|retry)?:/.test((whole += text).slice(0, 100)) ? undefined : whole
+        whole = /^\s*(data|event|id|retry|error)?:/.test((whole += text).slice(0, 100)) ? undefined : whole
     }
     if (reply.calls.size > limits.toolCalls)
       return yield* limitExceeded(limits, "toolCalls", "the model's reply has more tool calls than")
@@ -64,6 +69,9 @@ const readReply = Effect.fnUntraced(function* (
   if (done) yield* Effect.ignore(Effect.timeout(next, lingerMillis))
   else if (whole?.trim()) accept(whole, false)
   else events.feed("\n\n")
+  // Older llama.cpp ends a failed stream with a field that SSE does not have, and parsers skip.
+  const errorField = /^error: (.+)/m.exec(tail)?.[1]
+  if (errorField) reply.error ??= Result.getOrElse(parseJson(errorField), () => errorField)
 
   if (Predicate.isNotNullish(reply.error)) {
     const code = Predicate.hasProperty(reply.error, "code") ? Number(reply.error.code) : NaN
@@ -72,7 +80,7 @@ const readReply = Effect.fnUntraced(function* (
   }
   if (garbled !== undefined)
     return yield* fail("CutStream", { said: `this is not a chat completion: ${garbled.slice(0, 200)}` })
-  if (!done && reply.finishReason === undefined) return yield* fail("CutStream")
+  if (!reply.begun || (!done && reply.finishReason === undefined)) return yield* fail("CutStream")
   return reply.finish()
 }, Effect.scoped)
 
@@ -83,7 +91,10 @@ export const chatModel = (transport: Transport): Model => ({
       const { backend } = transport
       const body = requestBody(request, backend, onDelta !== undefined)
       let unseen = true
-      const pass = (delta: Delta): void => ((unseen &&= delta._tag === "PromptProgress"), onDelta?.(delta))
+      const pass = (delta: Delta): void => {
+        unseen &&= delta._tag === "PromptProgress"
+        onDelta?.(delta)
+      }
       const attempt = Effect.flatMap(transport.post("/chat/completions", body), (response) => {
         const reply = new ReplyAssembler({
           onDelta: pass,

@@ -24,6 +24,7 @@ export interface ReplyOptions {
 export class ReplyAssembler {
   /** What the server said went wrong, in an error event. */
   error: unknown
+  begun = false
   finishReason: string | undefined
   readonly calls: ToolCallDrafts = new ToolCallDrafts()
   #text = ""
@@ -61,6 +62,7 @@ export class ReplyAssembler {
     // With `n` above 1, the other choices are other replies.
     const choice: unknown = Array.isArray(choices) ? choices[0] : undefined
     if (!isObject(choice) || count(choice.index) !== 0) return
+    this.begun = true
     const delta = choice.delta ?? choice.message
     if (isObject(delta)) this.#addDelta(delta)
     if (isString(choice.finish_reason) && choice.finish_reason) this.finishReason = choice.finish_reason

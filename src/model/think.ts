@@ -18,7 +18,9 @@ export class ThinkSplitter {
 
   /** Thinking starts only at the head of a reply. A server that repeats the `prefill` has it taken off. */
   constructor(emit: (kind: "Text" | "Thinking", text: string) => void, opened: boolean, prefill = "") {
-    this.#emit = (kind, text) => void (text && emit(kind, text))
+    this.#emit = (kind, text) => {
+      if (text) emit(kind, text)
+    }
     this.#state = opened || prefill.lastIndexOf(open) > prefill.lastIndexOf(close) ? "thinking" : "start"
     this.#echo = prefill
   }
@@ -28,7 +30,10 @@ export class ThinkSplitter {
     let text = this.#held + chunk
     this.#held = ""
     if (this.#echo) {
-      if (text.length < this.#echo.length && this.#echo.startsWith(text)) return void (this.#held = text)
+      if (text.length < this.#echo.length && this.#echo.startsWith(text)) {
+        this.#held = text
+        return
+      }
       if (text.startsWith(this.#echo)) text = text.slice(this.#echo.length)
       this.#echo = ""
     }
@@ -36,14 +41,15 @@ export class ThinkSplitter {
       const end = text.indexOf(close)
       const safe = end >= 0 ? end : text.length - partialTag(text, close)
       this.#emit("Thinking", text.slice(0, safe))
-      return end >= 0
-        ? this.#enter("after", text.slice(end + close.length))
-        : void (this.#held = text.slice(safe))
+      if (end >= 0) return this.#enter("after", text.slice(end + close.length))
+      this.#held = text.slice(safe)
+      return
     }
     const head = text.trimStart()
     if (this.#state === "after") return head ? this.#enter("text", head) : undefined
     if (head.startsWith(open)) return this.#enter("thinking", head.slice(open.length))
-    return open.startsWith(head) ? void (this.#held = text) : this.#enter("text", text)
+    if (open.startsWith(head)) this.#held = text
+    else this.#enter("text", text)
   }
 
   #enter(state: "thinking" | "after" | "text", rest: string): void {

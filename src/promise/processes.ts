@@ -65,7 +65,10 @@ export const runPyScript = async (
 ): Promise<{ data: Array<string>; error?: Error }> => {
   const data: Array<string> = []
   let partial = ""
-  const take = (line: string): void => (data.push(line), onLine?.(line))
+  const take = (line: string): void => {
+    data.push(line)
+    onLine?.(line)
+  }
   const onOutput = (stream: string, text: string): void => {
     if (stream !== "stdout") return
     const [first = "", ...more] = text.split("\n")

@@ -27,8 +27,9 @@ let session: Session | undefined
 // Nothing tells us that a program is done, so an MCP server may not stay up for long and hold it open.
 const mcpIdle = "300 millis"
 
-const closeIfDone = (old: Session | undefined): void =>
-  void (old && old !== session && old.calls === 0 && old.runtime.dispose())
+const closeIfDone = (old: Session | undefined): void => {
+  if (old && old !== session && old.calls === 0) old.runtime.dispose()
+}
 
 export const openSession = (config: Config): Session => {
   const rediscover = Effect.tap(discover(config), (found) => Effect.sync(() => (opened.catalog = found)))

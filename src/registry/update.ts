@@ -81,7 +81,7 @@ export const updateIndex: (
     files.map((file, i) => {
       const row = before[i]
       return row && file.stamp && row.stamp === file.stamp
-        ? new Entry(file, row.state, row.parsed)
+        ? new Entry(file, row.state, row.parsed, limits)
         : Entry.read(file, limits)
     }),
   )

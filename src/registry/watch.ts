@@ -47,10 +47,18 @@ export const makeWatcher: Effect.Effect<Watcher, never, Scope.Scope> = Effect.ge
       return false
     }
   }
-  yield* Effect.addFinalizer(() => Effect.sync(() => ((closed = true), [...watchers.keys()].forEach(forget))))
+  yield* Effect.addFinalizer(() =>
+    Effect.sync(() => {
+      closed = true
+      return [...watchers.keys()].forEach(forget)
+    }),
+  )
 
   return {
-    follow: (path) => void (followed.add(path), arm(dirname(path))),
+    follow: (path) => {
+      followed.add(path)
+      arm(dirname(path))
+    },
     run: Effect.fnUntraced(function* (first, refresh) {
       for (let catalog = first; ; catalog = yield* refresh) {
         scanned = new Set(catalog.scan.folders)

@@ -62,6 +62,12 @@ export const isInside = (folder: string, path: string): boolean => {
   return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way)
 }
 
+/** Whether `path` cannot be written or, if it does not exist, made. */
+export const isReadOnly = (path: string): boolean =>
+  statOf(path)
+    ? Result.isFailure(Result.try(() => fs.accessSync(path, fs.constants.W_OK)))
+    : isReadOnly(dirname(path))
+
 /** Writes beside `path` and then moves into place. With `exclusive`, an existing file is an EEXIST error. */
 export const writeAtomically = (path: string, text: string, { exclusive = false } = {}): void => {
   const existing = exclusive ? undefined : statOf(path)

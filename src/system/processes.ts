@@ -45,8 +45,8 @@ const watchdogScript =
   'while read -r line; do groups=$line; done; for g in $groups; do kill -s KILL -- "-$g"; done'
 
 export interface Processes {
-  /** Takes charge of a child that was started `inOwnGroup`. */
-  readonly adopt: <Child extends ChildProcess>(child: Child) => Child
+  /** Takes charge of the child that `launch` spawns `inOwnGroup`. */
+  readonly start: (launch: () => ChildProcess) => ChildProcess
   /** Ends a child and all that it started: SIGTERM, then SIGKILL. */
   readonly end: (child: ChildProcess) => Effect.Effect<void>
 }
@@ -98,11 +98,17 @@ export const makeProcesses: Effect.Effect<Processes, never, Scope.Scope> = Effec
 
   return {
     end,
-    adopt: (child) => {
+    start: (launch) => {
+      // The watchdog comes first, or the first child would be unguarded while it starts.
+      if (watchdog === undefined) report()
+      const child = launch()
       if (child.pid === undefined) return child
       live.add(child)
       report()
-      return child.once("close", () => (live.delete(child), report()))
+      return child.once("close", () => {
+        live.delete(child)
+        return report()
+      })
     },
   }
 })

@@ -20,11 +20,11 @@ const change = (path: string, apply: () => string | undefined): Effect.Effect<vo
   )
 
 const create = (path: string, source: string): Effect.Effect<void, Error> =>
-  change(path, () =>
-    statOf(path)
-      ? undefined
-      : (writeAtomically(path, readFileSync(source, "utf8"), { exclusive: true }), "created"),
-  )
+  change(path, () => {
+    if (statOf(path)) return undefined
+    writeAtomically(path, readFileSync(source, "utf8"), { exclusive: true })
+    return "created"
+  })
 
 const addScript = (path: string): string | undefined => {
   const existed = statOf(path) !== undefined

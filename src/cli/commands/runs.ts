@@ -128,7 +128,10 @@ const resume = Command.make(
   "resume",
   { id, yes, cluster, json },
   Effect.fnUntraced(function* ({ id, yes, cluster, json }) {
-    if (cluster) return void (yield* inProject(withCluster((remote) => awaitResult(remote, id, json))))
+    if (cluster) {
+      yield* inProject(withCluster((remote) => awaitResult(remote, id, json)))
+      return
+    }
     const origin = yield* originOf(id)
     return yield* origin === undefined ? failure(`Run ${id} ${notFromCli}`) : goOn(id, origin, { yes, json })
   }),
@@ -141,14 +144,16 @@ const approve = Command.make(
   "approve",
   { id, yes, cluster, json },
   Effect.fnUntraced(function* ({ id, yes, cluster, json }) {
-    if (cluster)
-      return void (yield* inProject(
+    if (cluster) {
+      yield* inProject(
         withCluster((remote) =>
           remote
             .approve(id)
             .pipe(Effect.flatMap(showApproved), Effect.andThen(awaitResult(remote, id, json))),
         ),
-      ))
+      )
+      return
+    }
     yield* showApproved(yield* inProject(Runs.approve(id)))
     const origin = yield* originOf(id)
     return yield* origin === undefined ? note(`Run ${id} ${notFromCli}`) : goOn(id, origin, { yes, json })

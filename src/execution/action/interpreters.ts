@@ -52,19 +52,20 @@ export const makeInterpreters = (
       script: string,
       args: ReadonlyArray<string>,
       options: SpawnOptions,
-    ): ChildProcess => {
-      // Binary modes leave the streams to us: python-shell's line splitting drops blank lines.
-      const shell = new PythonShell(script, {
-        ...options,
-        pythonPath,
-        args: [...args],
-        pythonOptions: ["-u"],
-        mode: "binary",
-        stderrParser: "binary",
+    ): ChildProcess =>
+      processes.start(() => {
+        // Binary modes leave the streams to us: python-shell's line splitting drops blank lines.
+        const shell = new PythonShell(script, {
+          ...options,
+          pythonPath,
+          args: [...args],
+          pythonOptions: ["-u"],
+          mode: "binary",
+          stderrParser: "binary",
+        })
+        shell.on("error", () => {})
+        return shell.childProcess
       })
-      shell.on("error", () => {})
-      return processes.adopt(shell.childProcess)
-    }
     const environment = (variables?: Record<string, string>): NodeJS.ProcessEnv => ({
       PYTHONIOENCODING: "utf-8",
       ...process.env,
@@ -77,8 +78,9 @@ export const makeInterpreters = (
       clearTimeout(spare?.expiry)
       return spare
     }
-    const discard = (spare: Spare | undefined): void =>
-      void (spare && Effect.runFork(processes.end(spare.child)))
+    const discard = (spare: Spare | undefined): void => {
+      if (spare) Effect.runFork(processes.end(spare.child))
+    }
 
     const prepare = (key: string, interpreter: string, script: string): void => {
       if (closed || spares.has(key)) return
@@ -91,7 +93,9 @@ export const makeInterpreters = (
       })
       child.stdio[3]?.on("error", () => {})
       holdOpen(child, false)
-      const forget = (): void => void (spares.get(key)?.child === child && take(key))
+      const forget = (): void => {
+        if (spares.get(key)?.child === child) take(key)
+      }
       child.once("error", forget).once("exit", forget)
       spares.set(key, {
         child,
@@ -108,14 +112,22 @@ export const makeInterpreters = (
       if (argv.some((text) => text.includes("\0") || text.length > longestArgument)) return undefined
       const spare = take(key)
       const control = spare?.child.stdio[3]
-      if (spare?.surroundings !== surroundings() || !(control instanceof Writable)) return void discard(spare)
+      if (spare?.surroundings !== surroundings() || !(control instanceof Writable)) {
+        discard(spare)
+        return undefined
+      }
       holdOpen(spare.child, true)
       const assignments = Object.entries(variables).flat()
       control.end([assignments.length, ...assignments, ...argv, ""].join("\0"))
       return spare.child
     }
 
-    yield* Effect.addFinalizer(() => Effect.sync(() => ((closed = true), [...spares.keys()].forEach(take))))
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        closed = true
+        return [...spares.keys()].forEach(take)
+      }),
+    )
 
     return {
       interpreter: () =>

@@ -137,5 +137,10 @@ export const runJavaScript: FeatureExecutor<JavaScript> = (feature, args, call) 
     try: async () =>
       entryOf(feature, (await importScript(feature.path, call.catalog.sources))[feature.entry]),
     catch: (cause) => jsError(feature, cause, call),
-  }).pipe(Effect.flatMap((script) => (scripts.set(feature, script), run(script))))
+  }).pipe(
+    Effect.flatMap((script) => {
+      scripts.set(feature, script)
+      return run(script)
+    }),
+  )
 }

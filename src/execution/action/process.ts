@@ -10,7 +10,7 @@ export interface Launch<E> {
   /** The feature, or else the program, for messages. */
   readonly name: string
   readonly program: string
-  /** Returns a child that `host.processes` has adopted. */
+  /** Returns a child that `host.processes` has started. */
   readonly start: () => ChildProcess
   readonly okExitCodes?: ReadonlyArray<number>
   readonly onOutput?: ((stream: "stdout" | "stderr", text: string) => void) | undefined

@@ -30,7 +30,7 @@ export const runProgram = (
 ): Effect.Effect<string, ShellError | LimitExceeded> => {
   const variables = runVariables(call)
   const options = { ...inOwnGroup, cwd, env: variables && { ...process.env, ...variables } }
-  const start = () => call.host.processes.adopt(spawn(program, args, options))
+  const start = () => call.host.processes.start(() => spawn(program, args, options))
   return runProcess(
     { name: program, program, start, fail: (failure) => new ShellError(failure), ...extras },
     call,

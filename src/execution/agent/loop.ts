@@ -71,10 +71,10 @@ export const converse: (
     usage.outputTokens += reply.usage.outputTokens
     const said = { ...(thinkingText && { think: thinkingText }), ...(provider && { provider }), stats }
     const result = { text, thinkingText, finishReason, usage, stats, history }
-    const endTurn = (ended: HistoryTurn): void => (
-      history.push(ended),
+    const endTurn = (ended: HistoryTurn): void => {
+      history.push(ended)
       emit(call, agent.name, { _tag: "TurnEnd", turn: ended })
-    )
+    }
 
     if (toolCalls.length > 0) {
       const caller = { agent: agent.name, history: [...history] }

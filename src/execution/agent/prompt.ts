@@ -71,13 +71,16 @@ const compose = (
   const skill = (name: string, toSystem: boolean): string | undefined => {
     const found = catalog.usable({ kind: "skill", name })
     const body = found && Result.getOrThrow(readSkillBody(catalog, found))
-    return body !== undefined && toSystem ? (addenda.push(body), "") : body
+    if (body === undefined || !toSystem) return body
+    addenda.push(body)
+    return ""
   }
   const skillList = skills.map(({ name, description = "" }) => `- **${name}**: ${description}`).join("\n")
   let listed = false
   const variable = (name: string): string | undefined => {
     if (Object.hasOwn(variables, name)) return asText(variables[name])
-    return name === "skills" ? ((listed = true), skillList) : undefined
+    listed ||= name === "skills"
+    return name === "skills" ? skillList : undefined
   }
   const render = (template: string, value = variable): string =>
     fill(spliceIncludes(template, include), { value, skill })

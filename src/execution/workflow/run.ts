@@ -160,7 +160,10 @@ const runStep = (step: Step, frame: Frame): Attempt => {
   })
   return Effect.matchEffect(traced(call, span, call.listener ? announced(label, frame, work) : work), {
     onFailure: attribute,
-    onSuccess: (result) => (id !== undefined && frame.results.set(id, result), Effect.succeed(result)),
+    onSuccess: (result) => {
+      if (id !== undefined) frame.results.set(id, result)
+      return Effect.succeed(result)
+    },
   })
 }
 

@@ -1,0 +1,30 @@
+/*
+# tool
+description: Merge the reviews of several files into one verdict, the gravest findings first
+arguments:
+  files: { type: array, required: true }
+  reviews: { type: array, required: true }
+*/
+import type { ActionArgs } from "featuresmith"
+
+interface Finding {
+  readonly severity: "high" | "low"
+  readonly problem: string
+}
+
+interface Reviewed {
+  readonly files: ReadonlyArray<{ readonly path: string }>
+  readonly reviews: ReadonlyArray<{ readonly output: { readonly findings: ReadonlyArray<Finding> } }>
+}
+
+export interface Report {
+  readonly verdict: "ship" | "fix"
+  readonly findings: ReadonlyArray<Finding & { readonly path: string }>
+}
+
+export function action({ files, reviews }: ActionArgs<Reviewed>): Report {
+  const findings = files
+    .flatMap(({ path }, i) => (reviews[i]?.output.findings ?? []).map((finding) => ({ path, ...finding })))
+    .sort((a, b) => a.severity.localeCompare(b.severity))
+  return { verdict: findings[0]?.severity === "high" ? "fix" : "ship", findings }
+}

@@ -1,0 +1,23 @@
+import { defineConfig } from "vitest/config"
+
+// Tests run the build as Node loads it, so that scripts go through the real module hooks.
+const shared = { server: { deps: { external: [/\/dist\//] } }, testTimeout: 60_000, hookTimeout: 120_000 }
+
+export default defineConfig({
+  test: {
+    maxWorkers: 3,
+    projects: [
+      {
+        test: {
+          ...shared,
+          name: "unit",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/{cluster,live,slow}/**"],
+        },
+      },
+      ...["cluster", "live", "slow"].map((name) => ({
+        test: { ...shared, name, include: [`test/${name}/*.test.ts`], testTimeout: 600_000 },
+      })),
+    ],
+  },
+})
