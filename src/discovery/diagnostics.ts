@@ -1,17 +1,14 @@
 /** Every problem in a project, located and in a stable order. */
 import * as Result from "effect/Result"
-import { realpathSync } from "node:fs"
 import { dirname } from "node:path"
 import { keyOf } from "../definition/feature.ts"
 import { type Diagnostic, error, type Finding, warning } from "../definition/finding.ts"
 import { readFrontMatter } from "../definition/front-matter.ts"
 import { checkStandard } from "../definition/skill.ts"
-import { statOf } from "../system/files.ts"
+import { realPath } from "../system/files.ts"
 import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
 import { includePath } from "./link.ts"
-
-const real = (path: string): string => (statOf(path) ? realpathSync.native(path) : path)
 
 /** The files that features import or include, and their folders: these have a purpose without being features. */
 const supportingPaths = ({ election, sources, config }: Catalog): Set<string> => {
@@ -24,7 +21,7 @@ const supportingPaths = ({ election, sources, config }: Catalog): Set<string> =>
         ? sources.modules(file.path, config.bindings).slice(1)
         : []
     for (const used of [...includes, ...imports]) {
-      for (let path = real(used); !paths.has(path); path = dirname(path)) paths.add(path)
+      for (let path = realPath(used); !paths.has(path); path = dirname(path)) paths.add(path)
     }
   }
   return paths
@@ -43,7 +40,7 @@ const standardFindings = ({ sources, config }: Catalog, { file }: Entry): Array<
 export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<Diagnostic> => {
   const { entries, winners } = catalog.election
   let supporting: Set<string> | undefined
-  const hasPurpose = (path: string): boolean => (supporting ??= supportingPaths(catalog)).has(real(path))
+  const hasPurpose = (path: string): boolean => (supporting ??= supportingPaths(catalog)).has(realPath(path))
 
   const findingsOf = (entry: Entry): ReadonlyArray<Finding> => {
     const { kind, name, path, root } = entry.file

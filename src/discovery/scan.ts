@@ -1,5 +1,5 @@
 /** Lists the feature files under the roots, with one `stat` each and without reading any. */
-import { type Dirent, readdirSync, realpathSync, type Stats } from "node:fs"
+import { type Dirent, readdirSync, type Stats } from "node:fs"
 import { basename, dirname, sep } from "node:path"
 import { type FeatureId, folderOf, type Kind, kinds } from "../definition/feature.ts"
 import { type Code, error, type Finding, warning } from "../definition/finding.ts"
@@ -7,7 +7,7 @@ import { type Limits, raiseLimit } from "../definition/limits.ts"
 import { type Format, formatOf } from "../definition/source.ts"
 import { nearest } from "../definition/suggest.ts"
 import { messageOf } from "../definition/value.ts"
-import { statOf } from "../system/files.ts"
+import { realPath, statOf } from "../system/files.ts"
 import type { Root } from "./config.ts"
 
 export interface FeatureFile extends FeatureId {
@@ -58,8 +58,6 @@ const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string =>
     ? ""
     : `${Math.round(mtimeMs * 1000)} ${Math.round(ctimeMs * 1000)} ${size} ${ino}`
 }
-
-const realPath = (path: string): string => (statOf(path) ? realpathSync.native(path) : path)
 
 export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
   const found: Scan = { files: [], notes: [], folders: [] }

@@ -3,13 +3,12 @@
  * catalog, so that all its runs see the same text.
  */
 import * as Result from "effect/Result"
-import { realpathSync } from "node:fs"
 import { dirname, join, resolve, sep } from "node:path"
 import type { Finding } from "../definition/finding.ts"
 import type { Limits } from "../definition/limits.ts"
 import { formatOf } from "../definition/source.ts"
 import { digest } from "../system/digest.ts"
-import { readText, statOf } from "../system/files.ts"
+import { readText, realPath, statOf } from "../system/files.ts"
 
 export interface Sources {
   readonly text: (path: string) => Result.Result<string, Finding>
@@ -54,7 +53,7 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
   })
   const textOrNothing = (path: string): string => Result.getOrElse(text(path), () => "")
   const digestOf = memoize((path: string) => digest(textOrNothing(path)))
-  const realFolder = memoize((path: string) => dirname(statOf(path) ? realpathSync.native(path) : path))
+  const realFolder = memoize((path: string) => dirname(realPath(path)))
 
   const jsImportsOf = memoize((path: string) => javaScriptImports(realFolder(path), textOrNothing(path)))
   const importsOf = (path: string, script: string): ReadonlyArray<string> =>

@@ -1,13 +1,13 @@
 /** A skill's instructions and bundled files, read when they are asked for. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { readdirSync, realpathSync } from "node:fs"
+import { readdirSync } from "node:fs"
 import { dirname, join, relative, resolve, sep } from "node:path"
 import type { Feature } from "../definition/feature.ts"
 import { splitFrontMatter } from "../definition/front-matter.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { FeatureNotFound } from "../execution/errors.ts"
-import { isInside, readText, statOf } from "../system/files.ts"
+import { isInside, readText, realPath, statOf } from "../system/files.ts"
 
 export const readSkillBody = (
   catalog: Catalog,
@@ -38,9 +38,9 @@ export const readBundledFile = (
   file: string,
 ): Result.Result<string, string> => {
   if (!statOf(skill.path)) return Result.fail(`${skill.path} is gone`)
-  const folder = realpathSync.native(dirname(skill.path))
+  const folder = realPath(dirname(skill.path))
   const path = resolve(folder, file)
-  const real = isInside(folder, path) && statOf(path) ? realpathSync.native(path) : undefined
+  const real = isInside(folder, path) && statOf(path) ? realPath(path) : undefined
   if (real !== undefined && isInside(folder, real) && !isHidden(relative(folder, real))) {
     return Result.mapError(readText(real, catalog.config.limits), ({ message }) => `${file}: ${message}`)
   }

@@ -1,6 +1,6 @@
 /** New skills, and the evidence that raises their confidence. Evidence is the user's data, in `evidence.db`. */
 import * as Effect from "effect/Effect"
-import { lstatSync, readFileSync, realpathSync } from "node:fs"
+import { lstatSync, readFileSync } from "node:fs"
 import { join, sep } from "node:path"
 import { type Confidence, confidences, type Feature, type Skill } from "../definition/feature.ts"
 import { isStandardName, readSkill } from "../definition/skill.ts"
@@ -9,7 +9,14 @@ import type { Catalog } from "../discovery/catalog.ts"
 import type { Config } from "../discovery/config.ts"
 import { invalidInput } from "../execution/bind.ts"
 import type { InvalidInput } from "../execution/errors.ts"
-import { errorCode, statOf, type StorageError, storageError, writeAtomically } from "../system/files.ts"
+import {
+  errorCode,
+  realPath,
+  statOf,
+  type StorageError,
+  storageError,
+  writeAtomically,
+} from "../system/files.ts"
 import { inFile, type Migrations, openStore, type Sql } from "../system/sqlite.ts"
 import { type NewSkill, skillText, withConfidence } from "./edit.ts"
 import { SkillExists, type Standing } from "./service.ts"
@@ -138,7 +145,7 @@ export const raise = (
         const edited = withConfidence(text, confidence)
         const ours =
           election.winners.skill.get(name)?.file.root.origin === "project" &&
-          !realpathSync(path).includes(`${sep}node_modules${sep}`)
+          !realPath(path).includes(`${sep}node_modules${sep}`)
         if (ours && inFileNow(edited) === confidence)
           yield* inFile(path)(Effect.sync(() => writeAtomically(path, edited)))
         else yield* sql`REPLACE INTO promotion VALUES (${name}, ${confidence})`

@@ -1,6 +1,6 @@
 /** Ranks skills for a task: by words, by meaning where there are embeddings, and with Squad's signals as boosts. */
 import type { SkillDefinition, SkillMatch } from "./skill.ts"
-import { TextIndex } from "./text-index.ts"
+import { TextIndex, topOf } from "./text-index.ts"
 import { TriggerIndex } from "./triggers.ts"
 
 export interface SearchOptions {
@@ -17,12 +17,17 @@ export interface Ranked extends SkillMatch {
 const confidenceBoost = { low: 1, medium: 1.04, high: 1.08 }
 const roleBoost = 1.2
 /** What one standard deviation of similarity is worth, in rare words. */
-const meaningWeight = 1.5
+const meaningWeight = 1
+/** To be offered unasked, a skill needs a trigger, this lead in similarity over the average skill… */
+const clearLead = 0.3
+/** …or this much relevance, discounted by what is left of the task. More skills give more matches by chance. */
+const enoughRelevance = (skills: number): number => 0.5 + 0.09 * Math.log(skills)
+
+const mean = (values: ReadonlyArray<number>): number =>
+  values.reduce((sum, value) => sum + value, 0) / values.length
 
 /** How far each similarity stands out from the rest, which unlike the similarity itself suits any model. */
 const standardScores = (similarities: ReadonlyArray<number>): Array<number> => {
-  const mean = (values: ReadonlyArray<number>): number =>
-    values.reduce((sum, value) => sum + value, 0) / values.length
   const centre = mean(similarities)
   const spread = Math.sqrt(mean(similarities.map((value) => (value - centre) ** 2))) || 1
   return similarities.map((value) => (value - centre) / spread)
@@ -33,7 +38,7 @@ export class SkillSet {
   readonly skills: ReadonlyArray<SkillDefinition>
   readonly #outlineOf: (skill: SkillDefinition) => string
   #triggers: TriggerIndex | undefined
-  #text: TextIndex<SkillDefinition> | undefined
+  #text: TextIndex | undefined
 
   constructor(skills: ReadonlyArray<SkillDefinition>, outlineOf: (skill: SkillDefinition) => string) {
     this.skills = skills
@@ -55,53 +60,60 @@ export class SkillSet {
     { role, limit = 10 }: SearchOptions,
     similarities: ReadonlyArray<number> = [],
   ): Array<Ranked> {
-    this.#text ??= new TextIndex(this.skills, (skill) => ({
-      name: skill.name === skill.id ? skill.id : `${skill.id} ${skill.name}`,
-      description: this.summaryOf(skill),
-      keywords: [
-        ...skill.triggers,
-        ...(skill.tags ?? []),
-        skill.domain === "general" ? "" : skill.domain,
-      ].join(" "),
-      body: this.#outlineOf(skill),
-    }))
-    const byWords = new Map(this.#text.search(task).map((hit) => [hit.position, hit]))
+    this.#text ??= new TextIndex(
+      this.skills.map((skill) => ({
+        name: skill.name === skill.id ? skill.id : `${skill.id} ${skill.name}`,
+        description: this.summaryOf(skill),
+        keywords: [
+          ...skill.triggers,
+          ...(skill.tags ?? []),
+          skill.domain === "general" ? "" : skill.domain,
+        ].join(" "),
+        body: this.#outlineOf(skill),
+      })),
+    )
+    const { relevance, explain } = this.#text.score(task)
     const byTrigger = new Map(this.triggers.hits(task).map((hit) => [hit.owner, hit]))
     const standing = standardScores(similarities)
-    const candidates = new Set([...byWords.keys(), ...byTrigger.keys(), ...standing.keys()])
+    const inRole = new Set(this.triggers.holdersOf(role))
+    const strengths = relevance.map((byWords, position) => {
+      const evidence =
+        byWords +
+        Math.min(byTrigger.get(position)?.count ?? 0, 2) +
+        meaningWeight * Math.max(standing[position] ?? 0, 0)
+      return (
+        evidence &&
+        evidence *
+          (inRole.has(position) ? roleBoost : 1) *
+          confidenceBoost[this.skills[position]?.confidence ?? "low"]
+      )
+    })
 
-    const scored = [...candidates].flatMap((position) => {
-      const skill = this.skills[position]
-      const [words, triggers, meaning = 0] = [
-        byWords.get(position),
+    const centre = mean(similarities)
+    const top = topOf(strengths, limit)
+    return top.flatMap((position) => {
+      const [skill, triggers, strength = 0, meaning = 0] = [
+        this.skills[position],
         byTrigger.get(position),
+        strengths[position],
         standing[position],
       ]
-      const evidence =
-        (words?.relevance ?? 0) + Math.min(triggers?.count ?? 0, 2) + meaningWeight * Math.max(meaning, 0)
-      if (skill === undefined || evidence === 0) return []
-      const inRole =
-        role !== undefined && skill.agentRoles.some((held) => held.toLowerCase() === role.toLowerCase())
-      const strength = evidence * (inRole ? roleBoost : 1) * confidenceBoost[skill.confidence ?? "low"]
-      return { skill, position, strength, words, triggers, meaning, inRole }
+      if (skill === undefined) return []
+      const { words, coverage } = explain(position)
+      const reasons = [
+        words.length > 0 && `words: ${words.slice(0, 8).join(", ")}`,
+        triggers && `triggers: ${triggers.triggers}`,
+        meaning > 0 && `similar meaning: ${similarities[position]?.toFixed(2)}`,
+        inRole.has(position) && `role affinity: ${role}`,
+        (skill.confidence ?? "low") !== "low" && `confidence: ${skill.confidence}`,
+      ]
+      const enough =
+        triggers !== undefined ||
+        (similarities[position] ?? 0) - centre >= clearLead ||
+        (relevance[position] ?? 0) * Math.sqrt(coverage) >= enoughRelevance(this.skills.length)
+      const fits = enough && strength >= (strengths[top[0] ?? 0] ?? 0) / 2
+      return { skill, score: strength / (strength + 2), reason: reasons.filter(Boolean).join("; "), fits }
     })
-    scored.sort((a, b) => b.strength - a.strength || a.position - b.position)
-
-    const best = scored[0]?.strength ?? 0
-    return scored
-      .slice(0, Math.max(limit, 0))
-      .map(({ skill, position, strength, words, triggers, meaning, inRole }) => {
-        const reasons = [
-          words && `words: ${words.words.slice(0, 8).join(", ")}`,
-          triggers && `triggers: ${triggers.triggers}`,
-          meaning > 0 && `similar meaning: ${similarities[position]?.toFixed(2)}`,
-          inRole && `role affinity: ${role}`,
-          (skill.confidence ?? "low") !== "low" && `confidence: ${skill.confidence}`,
-        ]
-        const byWord = words !== undefined && words.relevance * words.coverage >= 0.5
-        const fits = (byWord || triggers !== undefined || meaning >= 4) && strength >= best / 2
-        return { skill, score: strength / (strength + 2), reason: reasons.filter(Boolean).join("; "), fits }
-      })
   }
 }
 

@@ -76,9 +76,13 @@ export class TriggerIndex {
     return found
   }
 
+  holdersOf(role = ""): ReadonlyArray<number> {
+    return this.#holders.get(role.toLowerCase()) ?? []
+  }
+
   /** 0.5 a trigger, at most 0.7, and 0.3 for the role. Best first; ties keep the order of the skills. */
   match(task: string, role = ""): Array<SkillMatch> {
-    const holders = this.#holders.get(role.toLowerCase()) ?? []
+    const holders = this.holdersOf(role)
     const affinity = `role affinity: ${role}`
     const tier = (): Array<SkillMatch> => []
     const [severalInRole, oneInRole, several, one, roleOnly] = [tier(), tier(), tier(), tier(), tier()]

@@ -14,6 +14,17 @@ const stopWords = new Set(
   without would yet you your yours`.split(/\s+/),
 )
 
+// English verbs and adjectives that go with any subject.
+const lightStems = new Set(
+  `able ask become begin best better bring come consider different find first go going good great help include keep
+  kind know last look lot make many mean new next often particular possible provide put say see seem several show
+  specific start still sure take thing think try use useful various way well wonder work`
+    .split(/\s+/)
+    .map(stemmer),
+)
+
+export const isLight = (stem: string): boolean => lightStems.has(stem)
+
 const word = /[\p{L}\p{N}\p{M}]+(?:\+\+|#(?![\p{L}\p{N}]))?/gu
 const part = /\p{Lu}{2,}s?(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lu}|\p{N}+/gu
 const unspacedRun = new RegExp(`(${unspaced.source}+)`, "u")

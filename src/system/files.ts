@@ -36,6 +36,13 @@ export const statOf = (path: string): fs.Stats | undefined => {
   }
 }
 
+/** With links followed; the path as it is, if it cannot be reached. */
+export const realPath = (path: string): string =>
+  Result.getOrElse(
+    Result.try(() => fs.realpathSync.native(path)),
+    () => path,
+  )
+
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
 /** Clean text, or why there is none. Pass `size` when the file is already known to be a regular one. */
@@ -71,7 +78,7 @@ export const isReadOnly = (path: string): boolean =>
 /** Writes beside `path` and then moves into place. With `exclusive`, an existing file is an EEXIST error. */
 export const writeAtomically = (path: string, text: string, { exclusive = false } = {}): void => {
   const existing = exclusive ? undefined : statOf(path)
-  const target = existing ? fs.realpathSync(path) : path
+  const target = existing ? realPath(path) : path
   const draft = join(dirname(target), `.${basename(target)}.${crypto.randomUUID()}.tmp`)
   fs.mkdirSync(dirname(target), { recursive: true })
   try {

@@ -3,11 +3,12 @@
  * path, make them ES modules in any project, give them this copy of featuresmith and of Effect, and load
  * edited code afresh.
  */
-import { readFileSync, realpathSync } from "node:fs"
+import { readFileSync } from "node:fs"
 import nodeModule, { type LoadHookSync, type ResolveHookSync } from "node:module"
 import { fileURLToPath, pathToFileURL } from "node:url"
 import { formatOf } from "../../definition/source.ts"
 import type { Sources } from "../../discovery/sources.ts"
+import { realPath } from "../../system/files.ts"
 
 interface Tracked {
   /** The digest that the plain URL stands for; any other gets a query, and so a new instance. */
@@ -70,5 +71,5 @@ export const importScript = async (
 ): Promise<Readonly<Record<string, unknown>>> => {
   if (tracked.size === 0) nodeModule.registerHooks({ resolve, load })
   sources.text(path)
-  return import(track(realpathSync.native(path), sources, true))
+  return import(track(realPath(path), sources, true))
 }

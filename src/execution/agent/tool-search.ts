@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { asText } from "../../definition/value.ts"
 import type { HistoryTurn } from "../../model/model.ts"
-import { TextIndex } from "../../skills/text-index.ts"
+import { TextIndex, topOf } from "../../skills/text-index.ts"
 import { wireName } from "../tool.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
 
@@ -18,16 +18,15 @@ export const searchable = (
   history: ReadonlyArray<HistoryTurn>,
 ): Toolbox => {
   const specs = Array.from(tools.values(), ({ spec }) => spec)
-  const index = new TextIndex(specs, ({ name, description, parameters }) => ({
-    name,
-    description,
-    body: Object.keys(parameters.properties ?? {}).join(" "),
-  }))
+  const index = new TextIndex(
+    specs.map(({ name, description, parameters }) => ({
+      name,
+      description,
+      body: Object.keys(parameters.properties ?? {}).join(" "),
+    })),
+  )
   const find = (query: string) =>
-    index
-      .search(query)
-      .slice(0, foundAtOnce)
-      .map(({ item }) => item)
+    topOf(index.score(query).relevance, foundAtOnce).flatMap((position) => specs[position] ?? [])
   const name = wireName("find-tools", tools)
   const finder: Tool = {
     spec: {

@@ -2,7 +2,7 @@
  * How well skill search ranks. The data folder holds `skills.jsonl`, of `{ id, name, description }`, and a file
  * of queries, of `{ query, relevant: [id] }`. A query with no relevant skill should be offered none.
  *
- *     node bench/skills.ts DATA [--queries dev.jsonl] [--embeddings URL --model NAME]
+ *     npm run bench:skills -- DATA [--queries dev.jsonl] [--embeddings URL --model NAME]
  */
 import { Effect } from "effect"
 import { Features, Skills } from "featuresmith"

@@ -1,0 +1,110 @@
+/** Setting a run up, and taking turns. */
+import assert from "node:assert/strict"
+import { type ChildProcess, execFileSync, fork, spawnSync } from "node:child_process"
+import { once } from "node:events"
+import { existsSync, mkdirSync, rmSync } from "node:fs"
+import { join } from "node:path"
+import type { Tasks } from "./tasks.ts"
+
+const here = import.meta.dirname
+export const packed: string = join(here, "node_modules", "featuresmith")
+export const bin: string = join(packed, "dist", "bin.js")
+/** Inside this package, so that the projects can import the packed build. */
+export const projects: string = join(here, ".projects")
+
+const reply = async (child: ChildProcess): Promise<unknown> => {
+  const stop = new AbortController()
+  const died = once(child, "exit", stop).then(() =>
+    Promise.reject(new Error(`${child.spawnargs.at(-1)} failed`)),
+  )
+  const [message] = await Promise.race([once(child, "message", stop), died]).finally(() => stop.abort())
+  return message
+}
+
+/** Installs the peers and the packed build, and starts the model server, whose URL it returns. */
+export const prepare = async (): Promise<string> => {
+  const quiet = { cwd: here, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] } as const
+  if (!existsSync(join(here, "node_modules", "ai"))) execFileSync("npm", ["ci"], quiet)
+  for (const folder of [packed, projects]) {
+    rmSync(folder, { recursive: true, force: true })
+    mkdirSync(folder)
+  }
+  const tarball = execFileSync(
+    "npm",
+    ["pack", "--silent", "--pack-destination", projects, ".."],
+    quiet,
+  ).trim()
+  execFileSync("tar", ["xzf", join(projects, tarball), "--strip-components=1", "-C", packed])
+
+  const server = fork(join(here, "model-server.ts"))
+  const url = `http://127.0.0.1:${String(await reply(server))}/v1`
+  server.unref()
+  server.channel?.unref()
+  Object.assign(process.env, {
+    BENCH_MODEL_URL: url,
+    BENCH_PROJECTS: projects,
+    // The interpreter itself: a version manager's shim would flatter the spare.
+    BENCH_PYTHON: execFileSync(
+      process.env.BENCH_PYTHON ?? "python3",
+      ["-c", "import sys; print(sys.executable)"],
+      quiet,
+    ).trim(),
+    DO_NOT_TRACK: "1",
+    MASTRA_TELEMETRY_DISABLED: "1",
+    OPENAI_AGENTS_DISABLE_TRACING: "1",
+    LANGSMITH_TRACING: "false",
+  })
+  return url
+}
+
+export interface Worker {
+  readonly ask: <Name extends keyof Tasks>(name: Name, ...args: Parameters<Tasks[Name]>) => Promise<number>
+  readonly stop: () => void
+}
+
+export const startWorker = async (contender: string): Promise<Worker> => {
+  const child = fork(join(here, "tasks.ts"), [contender])
+  await reply(child)
+  return {
+    ask: async (...task) => {
+      child.send(task)
+      return Number(await reply(child))
+    },
+    stop: () => child.disconnect(),
+  }
+}
+
+/** The wall time of a whole Node process, whose output is checked. */
+export const timeProcess = (args: ReadonlyArray<string>, expected: RegExp, cwd: string = here): number => {
+  const started = performance.now()
+  const { stdout, stderr } = spawnSync(process.execPath, args, {
+    cwd,
+    encoding: "utf8",
+    stdio: ["ignore", "pipe", "pipe"],
+    maxBuffer: Infinity,
+  })
+  const millis = performance.now() - started
+  assert.match(stdout + stderr, expected)
+  return millis
+}
+
+export const median = (samples: ReadonlyArray<number>): number =>
+  samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? NaN
+
+/** Medians by contender. They take turns in rotating order, and the first `warmUps` rounds do not count. */
+export const interleave = async (
+  contenders: ReadonlyArray<string>,
+  { warmUps, rounds }: { readonly warmUps: number; readonly rounds: number },
+  measure: (contender: string) => number | Promise<number>,
+): Promise<Map<string, number>> => {
+  const samples = new Map(contenders.map((name) => [name, new Array<number>()]))
+  for (let round = 0; round < warmUps + rounds; round++) {
+    const first = round % contenders.length
+    for (const name of [...contenders.slice(first), ...contenders.slice(0, first)])
+      samples.get(name)?.push(await measure(name))
+  }
+  return new Map(Array.from(samples, ([name, values]) => [name, median(values.slice(warmUps))]))
+}
+
+export const showMillis = (millis: number): string =>
+  millis < 1 ? `${Number((millis * 1000).toPrecision(3))} µs` : `${Number(millis.toPrecision(3))} ms`
