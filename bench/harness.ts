@@ -2,8 +2,9 @@
 import assert from "node:assert/strict"
 import { type ChildProcess, execFileSync, fork, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { existsSync, mkdirSync, rmSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { stripTypeScriptTypes } from "node:module"
+import { dirname, join } from "node:path"
 import type { Tasks } from "./tasks.ts"
 
 const here = import.meta.dirname
@@ -72,6 +73,18 @@ export const startWorker = async (contender: string): Promise<Worker> => {
     },
     stop: () => child.disconnect(),
   }
+}
+
+export const stripFile = (from: string, to: string): void => {
+  mkdirSync(dirname(to), { recursive: true })
+  writeFileSync(to, stripTypeScriptTypes(readFileSync(from, "utf8")).replace(/\.ts(?=["`])/g, ".js"))
+}
+
+/** A JavaScript copy of a program, whose start does not include loading Node's TypeScript support. */
+export const withoutTypes = (program: string, imported: ReadonlyArray<string>): string => {
+  const copyOf = (file: string): string => join(projects, "js", file.replace(/ts$/, "js"))
+  for (const file of [program, ...imported]) stripFile(join(here, file), copyOf(file))
+  return copyOf(program)
 }
 
 /** The wall time of a whole Node process, whose output is checked. */

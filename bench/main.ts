@@ -12,7 +12,9 @@ import {
   projects,
   showMillis,
   startWorker,
+  stripFile,
   timeProcess,
+  withoutTypes,
   type Worker,
 } from "./harness.ts"
 import { burst } from "./work.ts"
@@ -21,6 +23,7 @@ const modelUrl = await prepare()
 const python = process.env.BENCH_PYTHON ?? ""
 const calls = writeFiles(join(projects, "calls"), Object.entries(callFeatures(modelUrl, python)))
 timeProcess([bin, "codegen"], /0 errors/, calls)
+stripFile(join(calls, "features.gen.ts"), join(calls, "features.gen.js"))
 
 type Medians = Map<string, number>
 /** So many times as fast as the best of the others, or within so many times of the floor. */
@@ -87,7 +90,7 @@ const rows: Record<string, () => Promise<void>> = {
         (millis) => `${Math.round((burst * 1000) / millis)} runs/s`,
       )
       report(
-        "Memory after them",
+        "Peak memory in them",
         await race({ warmUps: 0, rounds: 1 }, ({ ask }) => ask("memory")),
         { faster: 1.67 },
         (size) => `${Math.round(size)} MB`,
@@ -153,7 +156,7 @@ const rows: Record<string, () => Promise<void>> = {
   },
   skills: () =>
     inWorkers(["featuresmith-skills", "squad"], async (race) =>
-      report("`matchSkills`, 10,000 skills", await race(few, ({ ask }) => ask("match")), { faster: 10 }),
+      report("`matchSkills`, 10,000 skills", await race(steady, ({ ask }) => ask("match")), { faster: 10 }),
     ),
   start: async () => {
     const project = writeFiles(join(projects, "hundred"), [["featuresmith.yml", ""], ...mixedFeatures(100)])
@@ -161,6 +164,10 @@ const rows: Record<string, () => Promise<void>> = {
       'import "effect/Effect"\nimport "effect/Schema"\nimport "@effect/sql-sqlite-node/SqliteClient"\n'
     writeFiles(project, [["floor.js", `${imports}console.log("ready")`]])
     const floor = (): number => timeProcess(["floor.js"], /^ready/, project)
+    const firstCall = withoutTypes("first-call.ts", [
+      "work.ts",
+      ...agents.map((name) => `contenders/${name}.ts`),
+    ])
     const starts = { warmUps: 2, rounds: 21 }
     report(
       "CLI: start and run a JS action, 100 features",
@@ -172,7 +179,7 @@ const rows: Record<string, () => Promise<void>> = {
     report(
       "Library: import and first agent call",
       await interleave(agents, starts, (name) =>
-        name === "floor" ? floor() : timeProcess(["first-call.ts", name], /^100\n/),
+        name === "floor" ? floor() : timeProcess([firstCall, name], /^100\n/),
       ),
       { within: 1.3 },
     )

@@ -45,7 +45,7 @@ const tasks = {
     (await time(async () => assert.equal((await contender.agent("STREAM")).length, streamChunks * 5))) /
     streamChunks,
   burst: () => countingCalls(burst, () => time(() => Promise.all(Array.from({ length: burst }, toolRun)))),
-  memory: async () => process.memoryUsage.rss() / 2 ** 20,
+  memory: async () => process.resourceUsage().maxRSS / 1024,
   step: async (recorded: boolean) => {
     const run = chains.get(recorded) ?? (await contender.workflow(recorded))
     chains.set(recorded, run)

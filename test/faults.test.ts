@@ -120,9 +120,7 @@ describe.runIf(canMount)("the disk", () => {
 })
 
 it("an abort at any moment gives Aborted or the result, and leaves nothing running", async () => {
-  const server = await modelServer(
-    async (body) => (await sleep(5), toolResults(body).length > 0 ? "ok" : calls(["nap"])),
-  )
+  const server = await modelServer((body) => sleep(5, toolResults(body).length > 0 ? "ok" : calls(["nap"])))
   const p = project({
     ...server.config(),
     "actions/nap.yml": sh("echo $$ >> $DIR/pids; sleep 0.02 & echo $! >> $DIR/pids; wait"),

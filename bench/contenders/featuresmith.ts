@@ -6,7 +6,7 @@ import { join } from "node:path"
 import { type Contender, projects } from "../work.ts"
 
 const cwd = join(projects, "calls")
-const { actions, agents, workflows } = await import(join(cwd, "features.gen.ts"))
+const { actions, agents, workflows } = await import(join(cwd, "features.gen.js"))
 const runtime = ManagedRuntime.make(Features.layer({ cwd }))
 
 export const agent: Contender["agent"] = async (prompt) => {

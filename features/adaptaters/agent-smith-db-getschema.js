@@ -16,7 +16,7 @@ export const action = (args, { variables }) =>
       variables.schema = database
         .prepare(publicTables)
         .all()
-        .map(({ sql }) => `${sql};`)
+        .map(({ sql }) => `${String(sql)};`)
         .join("\n")
       variables.dbpath = index
       return { prompt: args.prompt ?? [...args].join(" ") }

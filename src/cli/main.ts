@@ -1,6 +1,6 @@
 /** The command line. Only the command that is asked for is loaded. */
 import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
-import * as NodeServices from "@effect/platform-node/NodeServices"
+import * as NodeStdio from "@effect/platform-node/NodeStdio"
 import * as Cause from "effect/Cause"
 import * as CliConfig from "effect/cli/CliConfig"
 import * as CliError from "effect/cli/CliError"
@@ -9,8 +9,13 @@ import * as GlobalFlag from "effect/cli/GlobalFlag"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as FileSystem from "effect/FileSystem"
+import * as Layer from "effect/Layer"
+import * as Path from "effect/Path"
+import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as References from "effect/References"
 import type * as Scope from "effect/Scope"
+import { Terminal } from "effect/Terminal"
 import { parseArgs } from "node:util"
 import { messageOf } from "../definition/value.ts"
 import { ConfigError } from "../discovery/config.ts"
@@ -105,6 +110,15 @@ const verdictOn = (cause: Cause.Cause<unknown>): readonly [message: string, stat
   ]
 }
 
+// The parser asks for these on behalf of file flags and prompts, which no command has. Node's cost 20 ms to load.
+const environment = Layer.mergeAll(
+  NodeStdio.layer,
+  FileSystem.layerNoop({}),
+  Path.layer,
+  Layer.mock(Terminal)({ "~effect/Terminal": "~effect/Terminal" }),
+  Layer.mock(ChildProcessSpawner)({}),
+)
+
 export const main = (args: ReadonlyArray<string>): void => {
   // A reader that has had enough, such as `head`, is no failure.
   for (const stream of [process.stdout, process.stderr])
@@ -112,7 +126,7 @@ export const main = (args: ReadonlyArray<string>): void => {
   const builtIns = [GlobalFlag.Help, GlobalFlag.Version, GlobalFlag.Completions]
   NodeRuntime.runMain(
     program(args).pipe(
-      Effect.provide([NodeServices.layer, CliConfig.layer({ builtIns })]),
+      Effect.provide([environment, CliConfig.layer({ builtIns })]),
       Effect.provideService(References.LogToStderr, true),
     ),
     {

@@ -20,7 +20,7 @@ import { WorkflowEngine, WorkflowInstance } from "effect/workflow/WorkflowEngine
 import { type Feature, keyOf } from "../definition/feature.ts"
 import { messageOf } from "../definition/value.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { filesDigest, reachableFrom } from "../durable/fingerprint.ts"
+import { filesDigest } from "../durable/fingerprint.ts"
 import { rootCause } from "../system/files.ts"
 
 /** The database cannot be reached, or the worker cannot listen. */
@@ -94,7 +94,7 @@ export const filesOf = (feature: Feature, catalog: Catalog): Record<string, stri
       .some((path) =>
         /["'](featuresmith|@agent-smith\/)/.test(Result.getOrElse(catalog.sources.text(path), () => "")),
       )
-  const reachable = reachableFrom(feature, catalog)
+  const reachable = [...catalog.reachableFrom(feature)]
   return Object.fromEntries(
     (reachable.some(callsBack) ? catalog.features() : reachable).map((each) => [
       keyOf(each),

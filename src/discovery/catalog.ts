@@ -3,7 +3,7 @@
  * one. Linking is lazy, so running one feature does not check ten thousand.
  */
 import * as Result from "effect/Result"
-import { type Feature, type FeatureId, keyOf, type Kind, kinds } from "../definition/feature.ts"
+import { callSteps, type Feature, type FeatureId, keyOf, type Kind, kinds } from "../definition/feature.ts"
 import { type Diagnostic, error, type Finding, isError, summarize } from "../definition/finding.ts"
 import { diagnose } from "../definition/parse.ts"
 import { didYouMean } from "../definition/suggest.ts"
@@ -21,6 +21,7 @@ export class Catalog {
   readonly election: Election
   readonly sources: Sources
   /** For each entry judged so far: the entry whose own errors make it unusable, or `null`. */
+  readonly #reachable = new Map<Feature, ReadonlySet<Feature>>()
   readonly #culprits = new Map<Entry, Entry | null>()
 
   constructor(config: Config, scan: Scan, election: Election, sources: Sources) {
@@ -160,6 +161,20 @@ export class Catalog {
   tool(name: string): Feature | undefined {
     const entry = findTool(this.election.winners, name)
     return entry && this.usable(entry.file)
+  }
+
+  /** A feature with its steps and tools, and theirs. */
+  reachableFrom(feature: Feature): ReadonlySet<Feature> {
+    const known = this.#reachable.get(feature)
+    if (known) return known
+    const found = new Set([feature])
+    for (const each of found) {
+      const tools = each.form === "agent" ? each.tools.map(({ name }) => this.tool(name)) : []
+      for (const next of [...callSteps(each).map(({ target }) => this.usable(target)), ...tools])
+        if (next) found.add(next)
+    }
+    this.#reachable.set(feature, found)
+    return found
   }
 
   /** The usable features, by kind and then by name, in an order that no locale changes. */

@@ -1,6 +1,6 @@
 /** What a feature's definition amounts to. A recorded result is reused only while this is unchanged. */
 import * as Result from "effect/Result"
-import { callSteps, type Feature } from "../definition/feature.ts"
+import type { Feature } from "../definition/feature.ts"
 import { fill } from "../definition/template.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { includePath } from "../discovery/link.ts"
@@ -49,14 +49,3 @@ export const fingerprint = (feature: Feature, catalog: Catalog): string =>
   feature.form === "agent"
     ? digest(filesDigest(feature, catalog) + JSON.stringify(resolveSettings(feature, catalog.config, {})))
     : filesDigest(feature, catalog)
-
-/** A feature with its steps and tools, and theirs. */
-export const reachableFrom = (feature: Feature, catalog: Catalog): Array<Feature> => {
-  const found = new Set([feature])
-  for (const each of found) {
-    const tools = each.form === "agent" ? each.tools.map(({ name }) => catalog.tool(name)) : []
-    for (const next of [...callSteps(each).map(({ target }) => catalog.usable(target)), ...tools])
-      if (next) found.add(next)
-  }
-  return [...found]
-}

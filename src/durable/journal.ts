@@ -17,7 +17,7 @@ import type { ModelReply } from "../model/model.ts"
 import { digest } from "../system/digest.ts"
 import type { StorageError } from "../system/files.ts"
 import { decode, encode } from "./codec.ts"
-import { fingerprint, reachableFrom, skillsIn } from "./fingerprint.ts"
+import { fingerprint, skillsIn } from "./fingerprint.ts"
 import { type Caller, Session } from "./session.ts"
 import { approved, type RunSuspended, type Store, type Trace } from "./store.ts"
 
@@ -210,7 +210,8 @@ class Place implements Journal {
     ask: Effect.Effect<boolean> | undefined,
   ): Effect.Effect<boolean> {
     return Effect.suspend(() => {
-      const files = feature && reachableFrom(feature, catalog).map((each) => fingerprint(each, catalog))
+      const files =
+        feature && Array.from(catalog.reachableFrom(feature), (each) => fingerprint(each, catalog))
       const identity = `?${digest(`${encode([request, files]) ?? JSON.stringify(request)}${encode(stateOf(options))}`)}`
       const id = digest(`${this.#path}${identity}#${this.#turnsOf(identity).next++}`)
       const shown: ApprovalRequest = JSON.parse(host.redact(JSON.stringify(request)))

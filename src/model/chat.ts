@@ -82,7 +82,7 @@ const readReply = Effect.fnUntraced(function* (
     return yield* fail("CutStream", { said: `this is not a chat completion: ${garbled.slice(0, 200)}` })
   if (!reply.begun || (!done && reply.finishReason === undefined)) return yield* fail("CutStream")
   return reply.finish()
-}, Effect.scoped)
+})
 
 export const chatModel = (transport: Transport): Model => ({
   provider: flavourOf(transport.backend),
@@ -104,6 +104,6 @@ export const chatModel = (transport: Transport): Model => ({
         })
         return readReply(response, reply, transport, limits)
       })
-      return transport.retrying(attempt, () => unseen)
+      return transport.retrying(Effect.scoped(attempt), () => unseen)
     }),
 })

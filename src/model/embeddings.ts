@@ -32,4 +32,4 @@ export const embed = (
     if (data.length !== input.length)
       return yield* unreadable(`${data.length} embeddings came back for ${input.length} texts`)
     return data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => unit(embedding))
-  }).pipe((attempt) => transport.retrying(attempt))
+  }).pipe((attempt) => transport.retrying(Effect.scoped(attempt)))

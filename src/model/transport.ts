@@ -2,7 +2,7 @@
 import * as NodeHttpClient from "@effect/platform-node/NodeHttpClient"
 import * as Effect from "effect/Effect"
 import * as HttpBody from "effect/http/HttpBody"
-import type * as HttpClient from "effect/http/HttpClient"
+import * as HttpClient from "effect/http/HttpClient"
 import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Predicate from "effect/Predicate"
@@ -28,8 +28,8 @@ export const makeHttpClient: Effect.Effect<HttpClient.HttpClient, never, Scope.S
 export interface Transport {
   readonly backend: Backend
   readonly fail: Fail
-  /** A 2xx response, whose body is still to be read. */
-  readonly post: (path: string, body: object) => Effect.Effect<HttpClientResponse, HttpError>
+  /** A 2xx response, whose body can be read until the scope closes. */
+  readonly post: (path: string, body: object) => Effect.Effect<HttpClientResponse, HttpError, Scope.Scope>
   /** Fails when the backend has a `timeout` and `effect` outlasts it. */
   readonly patiently: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | HttpError, R>
   /** Tries again after a passing failure, for as long as `unseen` says that the caller has had no output. */
@@ -60,6 +60,8 @@ export const makeTransport = (
   redact: (text: string) => string,
 ): Transport => {
   const fail = failureOf(backend, redact)
+  // Unscoped responses are tracked by a FinalizationRegistry, which keeps each alive until a full collection.
+  const scoped = HttpClient.withScope(client)
   const timeout = millisOf(backend.timeout)
   const [base = "", query] = backend.url.split("?")
 
@@ -100,7 +102,7 @@ export const makeTransport = (
           body: HttpBody.uint8Array(json.success, "application/json"),
         },
       )
-      return Effect.withTracerEnabled(client.execute(request), false).pipe(
+      return Effect.withTracerEnabled(scoped.execute(request), false).pipe(
         Effect.mapError((error) => fail("Unreachable", { said: causeText(error) })),
         patiently,
         Effect.flatMap((response) => (response.status < 300 ? Effect.succeed(response) : refusal(response))),

@@ -28,7 +28,7 @@ let session: Session | undefined
 const mcpIdle = "300 millis"
 
 const closeIfDone = (old: Session | undefined): void => {
-  if (old && old !== session && old.calls === 0) old.runtime.dispose()
+  if (old && old !== session && old.calls === 0) void old.runtime.dispose()
 }
 
 export const openSession = (config: Config): Session => {

@@ -74,7 +74,9 @@ describe("a spare interpreter", () => {
     expect(await run()).toBe("shadow None")
     await ready()
     process.env.SPARE_TEST = "set"
-    onTestFinished(() => void delete process.env.SPARE_TEST)
+    onTestFinished(() => {
+      delete process.env.SPARE_TEST
+    })
     expect(await run()).toBe("shadow set")
     await ready()
     p.write({ "actions/a.py": "print('edited')" })

@@ -194,6 +194,9 @@ export const runSteps: (
 
 export const runWorkflow: FeatureExecutor<Workflow> = (workflow, args, call) => {
   const options = copyOptions(call.options)
-  if (args.shape !== "context") Object.assign(options.variables, args.named)
+  // Only what an agent may ask for: variables are part of every recorded step's key.
+  for (const feature of args.shape === "context" ? [] : call.catalog.reachableFrom(workflow))
+    for (const { name } of feature.form === "agent" ? (call.catalog.signature(feature).parameters ?? []) : [])
+      if (Object.hasOwn(args.named, name)) options.variables[name] = args.named[name]
   return runSteps(workflow, workflow, args, { ...call, options })
 }

@@ -1,0 +1,258 @@
+/** `npm run bench:scale [-- WORD…]`: each piece of work at its usual size and at ten times that. */
+import { Client } from "@modelcontextprotocol/client"
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
+import { Effect } from "effect"
+import assert from "node:assert/strict"
+import { rmSync } from "node:fs"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import { header, mixedFeatures, sentence, skill, writeFiles } from "./fixtures.ts"
+import { bin, median, prepare, projects, showMillis, timeProcess } from "./harness.ts"
+
+const modelUrl = await prepare()
+// The packed build is there only now.
+const { Features } = await import("featuresmith")
+const promise = await import("featuresmith/promise")
+const { SkillRegistry } = await import("featuresmith/skills")
+
+let made = 0
+const project = (files: Iterable<readonly [string, string]>): string =>
+  writeFiles(join(projects, `p${++made}`), [
+    ["featuresmith.yml", `backends: { local: { url: "${modelUrl}" } }`],
+    ...files,
+  ])
+
+/** The median of five, after one that does not count. */
+const time = async (work: (i: number) => unknown): Promise<number> => {
+  const samples: Array<number> = []
+  for (let i = 0; i < 6; i++) {
+    const started = performance.now()
+    await work(i)
+    samples.push(performance.now() - started)
+  }
+  return median(samples.slice(1))
+}
+
+type Run = (effect: Effect.Effect<unknown, unknown, InstanceType<typeof Features>>) => Promise<unknown>
+const inLayer = <A>(cwd: string, use: (run: Run) => Promise<A>, watch = false): Promise<A> =>
+  Effect.flatMap(Effect.context(), (context) =>
+    Effect.promise(() => use(Effect.runPromiseWith(context))),
+  ).pipe(Effect.provide(Features.layer({ cwd, watch })), Effect.runPromise)
+
+const overMcp = async (cwd: string, use: (client: Client) => Promise<number>): Promise<number> => {
+  const client = new Client({ name: "bench", version: "1" })
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [bin, "mcp"], cwd, maxBufferSize: Infinity }),
+  )
+  return use(client).finally(() => client.close())
+}
+
+const perCall = async (call: () => Promise<unknown>): Promise<number> =>
+  (await time(async () => {
+    for (let i = 0; i < 500; i++) await call()
+  })) / 500
+
+const fanOut = (): string =>
+  project([
+    ["features/actions/same.js", "export const action = ([n]) => n"],
+    ["features/workflows/all.yml", 'steps: [{ action: same, each: "{input.items}", concurrency: 8 }]'],
+  ])
+const items = (length: number): object => ({ items: Array.from({ length }, (_, i) => i) })
+
+const registryOf = (size: number): InstanceType<typeof SkillRegistry> => {
+  const registry = new SkillRegistry()
+  for (let i = 0; i < size; i++) registry.registerSkill({ ...skill(i), description: sentence(i + 3e6, 25) })
+  return registry
+}
+
+const cases: Array<readonly [work: string, usual: number, measure: (size: number) => Promise<number>]> = [
+  [
+    "codegen, no index; features",
+    1000,
+    (size) => {
+      const cwd = project(mixedFeatures(size))
+      return time(() => {
+        rmSync(join(cwd, ".featuresmith"), { recursive: true, force: true })
+        timeProcess([bin, "codegen"], /0 errors/, cwd)
+      })
+    },
+  ],
+  [
+    "check, every agent with a misspelt tool; features",
+    1000,
+    (size) => {
+      const cwd = project(
+        Array.from(mixedFeatures(size), ([name, text]) => [
+          name,
+          text.replace("toolsList:\n  - f", "toolsList:\n  - g"),
+        ]),
+      )
+      return time(() => timeProcess([bin, "check"], /unknown-tool/, cwd))
+    },
+  ],
+  [
+    "check of one workflow; steps",
+    100,
+    (size) => {
+      const steps = Array.from(
+        { length: size },
+        (_, i) => `  - { id: s${i + 1}, adaptater: prequery, with: ["{s${i}.prompt}"] }`,
+      )
+      const cwd = project([
+        ["features/workflows/long.yml", `steps:\n  - { id: s0, adaptater: prequery }\n${steps.join("\n")}`],
+      ])
+      return time(() => timeProcess([bin, "check"], /0 errors/, cwd))
+    },
+  ],
+  [
+    "tsc over the bindings; features",
+    200,
+    (size) => {
+      const config = JSON.stringify({
+        compilerOptions: { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: [] },
+        files: ["features.gen.ts"],
+      })
+      const cwd = project([["tsconfig.json", config], ...mixedFeatures(size)])
+      timeProcess([bin, "codegen"], /0 errors/, cwd)
+      return time(() =>
+        timeProcess([join(import.meta.dirname, "../node_modules/typescript/bin/tsc")], /^$/, cwd),
+      )
+    },
+  ],
+  [
+    "watch, from an edit to its result; features",
+    1000,
+    (size) => {
+      const cwd = project(mixedFeatures(size))
+      const edit = async (run: Run, i: number): Promise<void> => {
+        writeFiles(cwd, [["features/actions/edited.js", `export const action = () => ${i}`]])
+        while ((await run(Effect.orElseSucceed(Features.run("action/edited"), () => -1))) !== i)
+          await sleep(2)
+      }
+      return inLayer(cwd, (run) => time((i) => edit(run, i)), true)
+    },
+  ],
+  [
+    "a JS action, Effect API; features",
+    1000,
+    (size) =>
+      inLayer(project(mixedFeatures(size)), (run) => perCall(() => run(Features.run("f0", { path: "x" })))),
+  ],
+  [
+    "a JS action, Promise API; features",
+    1000,
+    async (size) => {
+      process.chdir(project(mixedFeatures(size)))
+      await promise.updateAllFeatures(["features"])
+      return perCall(() => promise.executeAction("f0", ["x"]))
+    },
+  ],
+  [
+    "a JS action, MCP; features",
+    1000,
+    (size) =>
+      overMcp(project(mixedFeatures(size)), (client) =>
+        perCall(() => client.callTool({ name: "f0", arguments: { path: "x" } })),
+      ),
+  ],
+  [
+    "a JS action, CLI; features",
+    1000,
+    (size) => {
+      const cwd = project(mixedFeatures(size))
+      return time(() => timeProcess([bin, "run", "f0", "x"], /^x/, cwd))
+    },
+  ],
+  [
+    "searchSkills, first query; skills",
+    1000,
+    (size) => {
+      const registries = Array.from({ length: 6 }, () => registryOf(size))
+      return time((i) => registries[i]?.searchSkills(sentence(i, 12)))
+    },
+  ],
+  [
+    "searchSkills, later queries; skills",
+    1000,
+    (size) => {
+      const registry = registryOf(size)
+      return time((i) => assert.equal(registry.searchSkills(sentence(i, 12)).length, 10))
+    },
+  ],
+  [
+    "an agent call; turns of history",
+    1000,
+    (size) => {
+      const history = Array.from({ length: size }, (_, i) => ({
+        [i % 2 ? "assistant" : "user"]: sentence(i, 30),
+      }))
+      return inLayer(project([["features/agents/a.yml", 'prompt: "{prompt}"']]), (run) =>
+        time(() => run(Features.run("a", ["x"], { history }))),
+      )
+    },
+  ],
+  [
+    "five tool rounds, recorded; characters in each result",
+    100_000,
+    (size) => {
+      const cwd = project([
+        ["features/agents/a.yml", 'prompt: "{prompt}"\ntools: [add]'],
+        [
+          "features/actions/add.js",
+          `${header("arguments: { a: {}, b: {} }")}export const action = () => "x".repeat(${size})`,
+        ],
+      ])
+      return inLayer(cwd, (run) =>
+        time((i) => run(Features.durable(`r${i}`)(Features.run("a", ["USE_TOOLS"])))),
+      )
+    },
+  ],
+  [
+    "each; items",
+    1000,
+    (size) => inLayer(fanOut(), (run) => time(() => run(Features.run("all", items(size))))),
+  ],
+  [
+    "each, recorded; items",
+    1000,
+    (size) =>
+      inLayer(fanOut(), (run) =>
+        time((i) => run(Features.durable(`r${i}`)(Features.run("all", items(size))))),
+      ),
+  ],
+  [
+    "each, resumed; items",
+    1000,
+    (size) =>
+      inLayer(fanOut(), (run) => time(() => run(Features.durable("r")(Features.run("all", items(size)))))),
+  ],
+  [
+    "a recorded run and `runs list`, CLI; stored runs",
+    1000,
+    async (size) => {
+      const cwd = fanOut()
+      await inLayer(cwd, (run) =>
+        run(
+          Effect.forEach(Array.from({ length: size }), (_, i) =>
+            Features.durable(`r${i}`)(Features.run("all", items(10))),
+          ),
+        ),
+      )
+      return time(
+        () =>
+          timeProcess([bin, "run", "all", "--items", "[1]"], /1/, cwd) +
+          timeProcess([bin, "runs", "list"], /done/, cwd),
+      )
+    },
+  ],
+]
+
+console.log("| Work; what is counted | Size | Time | At ten times the size | Growth |\n|---|---|---|---|---|")
+const chosen = process.argv.slice(2)
+for (const [work, usual, measure] of cases.filter(([name]) => chosen.every((word) => name.includes(word)))) {
+  const [small, large] = [await measure(usual), await measure(usual * 10)]
+  console.log(
+    `| ${work} | ${usual.toLocaleString("en")} | ${showMillis(small)} | ${showMillis(large)} | ${(large / small).toFixed(1)}x |`,
+  )
+}
+rmSync(projects, { recursive: true })
