@@ -8,7 +8,6 @@ start, it becomes a fresh interpreter instead.
 from __future__ import annotations
 
 import _ast
-import gc
 import os
 import sys
 
@@ -120,8 +119,6 @@ def main() -> None:
     before = stamps(watched)
     namespace = main_module(script)
     code = prepare(script)
-    # What is loaded now lives until the exit, where collecting it would only take time.
-    gc.freeze()
 
     variables, arguments = read_call()
     command = [sys.executable, "-u", script, *arguments]

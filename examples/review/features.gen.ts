@@ -186,7 +186,7 @@ export interface Adaptaters {
     },
     F.JsError | F.InvalidOutput
   >
-  /** Take image paths and then a prompt, and attach the images to the next agent's message */
+  /** Take image paths and then a prompt, and attach the images for the agents that follow */
   readonly imgs2base64: F.Binding<ReadonlyArray<unknown>, string, F.JsError | F.InvalidOutput>
   /** Merge the reviews of several files into one verdict, the gravest findings first */
   readonly "merge-findings": F.SelfContained<typeof adaptater_merge_findings, F.Binding<

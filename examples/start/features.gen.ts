@@ -164,7 +164,7 @@ export interface Adaptaters {
     },
     F.JsError | F.InvalidOutput
   >
-  /** Take image paths and then a prompt, and attach the images to the next agent's message */
+  /** Take image paths and then a prompt, and attach the images for the agents that follow */
   readonly imgs2base64: F.Binding<ReadonlyArray<unknown>, string, F.JsError | F.InvalidOutput>
   /** Join the arguments into a prompt */
   readonly prequery: F.Binding<

@@ -23,7 +23,7 @@ export const askLine = (prompt: string): Effect.Effect<string | undefined> =>
   Effect.acquireUseRelease(
     Effect.sync(() =>
       createInterface({ input: process.stdin, output: process.stderr }).on("SIGINT", () =>
-        process.kill(process.pid, "SIGINT"),
+        process.emit("SIGINT"),
       ),
     ),
     (terminal) =>

@@ -36,7 +36,7 @@ const withoutEnvelopes = (value: unknown): unknown => {
 export const printResult = (result: unknown, json: boolean): Effect.Effect<void> => {
   const value = json ? result : withoutEnvelopes(result)
   if (json || !(Predicate.isString(value) || value === undefined)) return printJson(value)
-  return value ? print(process.stdout.isTTY && isInferenceResult(result) ? inert(value) : value) : Effect.void
+  return value ? print(process.stdout.isTTY ? inert(value) : value) : Effect.void
 }
 
 export const explainSuspension = ({ runId, approvals }: RunSuspended, flags = ""): Effect.Effect<void> =>

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { AgentFile, type McpEntry } from "./agent-file.ts"
-import { decoder, millisOf } from "./decode.ts"
+import { decoder, millisOf, valueAt } from "./decode.ts"
 import type { Agent, McpServer, Mention, Parameter } from "./feature.ts"
 import { error, type Finding, type KeyPath, warning } from "./finding.ts"
 import type { JsonSchema } from "./json-schema.ts"
@@ -48,10 +48,19 @@ const readVariables = (file: AgentFile, findings: Array<Finding>): Array<Paramet
 const readServer = (
   name: string,
   entry: typeof McpEntry.Type,
+  raw: unknown,
   findings: Array<Finding>,
 ): Array<McpServer> => {
   const { command, url, env = {}, headers = {} } = entry
-  const shared = { name, tools: (entry.tools ?? []).map(readToolName), timeout: millisOf(entry.timeout) }
+  // A list whose entries are all commented out must not come to allow everything.
+  const tools = valueAt(raw, ["mcp", name, "tools"]) === null ? [] : entry.tools
+  if (tools?.length === 0) {
+    const message = `no tool of "${name}" is allowed`
+    findings.push(
+      warning("odd-value", ["mcp", name, "tools"], message, 'list some, or remove "tools" for all'),
+    )
+  }
+  const shared = { name, tools: tools?.map(readToolName), timeout: millisOf(entry.timeout) }
   if (command && !url) {
     const args = (entry.arguments ?? entry.args ?? []).map(String)
     return [{ ...shared, transport: { command, args, env: Record.map(env, String) } }]
@@ -127,7 +136,7 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
       (file[key] ?? []).map((text, i) => ({ ...readToolName(text), at: [key, i] })),
     ),
     toolSearch: file.toolSearch ?? false,
-    mcp: Object.entries(file.mcp ?? {}).flatMap(([name, entry]) => readServer(name, entry, findings)),
+    mcp: Object.entries(file.mcp ?? {}).flatMap(([name, entry]) => readServer(name, entry, value, findings)),
     skills:
       file.skills === "auto" ? "auto" : (file.skills ?? []).map((name, i) => ({ name, at: ["skills", i] })),
     role: file.role,

@@ -38,8 +38,9 @@ const formatIssue = SchemaIssue.makeFormatterDefault()
 const showValue = (value: unknown): string => {
   if (Array.isArray(value)) return "a list"
   if (Predicate.isObject(value)) return "an object"
-  const text = Predicate.isString(value) ? JSON.stringify(value) : String(value)
-  return text.length > 60 ? `${text.slice(0, 59)}…` : text
+  if (!Predicate.isString(value)) return String(value).slice(0, 60)
+  // Whole or not at all: a key that was cut short could no longer be masked.
+  return value.length > 60 ? `a text of ${value.length} characters` : JSON.stringify(value)
 }
 
 /** `expected number, got "x"` */

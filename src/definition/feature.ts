@@ -71,8 +71,8 @@ export interface McpServer {
         readonly env: Readonly<Record<string, string>>
       }
     | { readonly url: string; readonly headers: Readonly<Record<string, string>> }
-  /** Empty allows every tool. */
-  readonly tools: ReadonlyArray<{ readonly name: string; readonly ask: boolean }>
+  /** Absent allows every tool. */
+  readonly tools: ReadonlyArray<{ readonly name: string; readonly ask: boolean }> | undefined
   /** Milliseconds that a request may go without an answer or progress. */
   readonly timeout?: number | undefined
 }

@@ -10,6 +10,7 @@ import { readJavaScript } from "./javascript.ts"
 import type { Limits } from "./limits.ts"
 import { locate } from "./locate.ts"
 import { readSkill } from "./skill.ts"
+import { restoreSpelling } from "./spelling.ts"
 import { type Format, formatOf } from "./source.ts"
 import { readWorkflow } from "./workflow.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
@@ -30,6 +31,7 @@ const readYaml = (
 ): Definition | undefined => {
   const parsed = parseYaml({ yaml: text, start: 0 }, limits)
   if (Result.isFailure(parsed)) return void findings.push(parsed.failure)
+  restoreSpelling(parsed.success, text)
   const read = kind === "agent" ? readAgent : kind === "workflow" ? readWorkflow : readCommand
   return read(parsed.success, findings)
 }

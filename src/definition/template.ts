@@ -1,6 +1,6 @@
 /**
  * Prompt templates. Includes are the author's text and are spliced in first; everything else is filled in
- * one pass, so a value is never read as a template.
+ * one pass, so a value is never read as a template. The caller's prompt alone may name skills.
  */
 
 const include = /\{file:[ \t]*([^{}\n]*[^{}\s])[ \t]*\}/g

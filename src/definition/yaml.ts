@@ -7,7 +7,7 @@ import { type Limits, raiseLimit } from "./limits.ts"
 import { syntaxFault } from "./locate.ts"
 
 /** Aliases share their values, so a small file can stand for a huge one; this stops counting at the limit. */
-export const exceededLimit = (root: unknown, limits: Limits): Finding | undefined => {
+const exceededLimit = (root: unknown, limits: Limits): Finding | undefined => {
   let nodes = 0
   const visit = (value: unknown, depth: number): "yamlNodes" | "yamlDepth" | undefined => {
     if (++nodes > limits.yamlNodes) return "yamlNodes"

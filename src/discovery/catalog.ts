@@ -21,8 +21,8 @@ export class Catalog {
   readonly election: Election
   readonly sources: Sources
   /** For each entry judged so far: the entry whose own errors make it unusable, or `null`. */
-  readonly #reachable = new Map<Feature, ReadonlySet<Feature>>()
   readonly #culprits = new Map<Entry, Entry | null>()
+  readonly #reachable = new Map<Feature, ReadonlySet<Feature>>()
 
   constructor(config: Config, scan: Scan, election: Election, sources: Sources) {
     this.config = config

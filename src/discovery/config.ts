@@ -90,7 +90,7 @@ const findPlugin = (directory: string, name: string): string | undefined => {
   )
 }
 
-export const isEsmProject = (directory: string): boolean => {
+const isEsmProject = (directory: string): boolean => {
   const path = findUp(directory, "package.json")
   const manifest = path && Result.getOrUndefined(parseJson(readFileSync(path, "utf8").trimStart()))
   return !Predicate.isObject(manifest) || manifest.type === "module"
@@ -161,7 +161,7 @@ const readRoots = (
   ]
 }
 
-/** A config's lines are never quoted, nor its values near a key: either could hold a secret. */
+/** A line that could hold a key is not quoted, and neither is its value. */
 const withoutSecrets = ({ source, ...diagnostic }: Diagnostic): Diagnostic =>
   /api.?key|\w:\/\/\S*@/i.test(`${source} ${diagnostic.message}`) || diagnostic.code === "yaml-syntax"
     ? { ...diagnostic, message: diagnostic.message.replace(/, got .*/s, "") }

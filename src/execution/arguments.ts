@@ -58,6 +58,15 @@ export const toArguments = (input: Input): Arguments => {
 export const own = (record: Named, name: string): unknown =>
   Object.hasOwn(record, name) ? record[name] : undefined
 
+const fits = ({ schema }: Parameter, value: unknown): boolean =>
+  value !== undefined && Result.isSuccess(conform(schema, value, { coerce: true }))
+
+/** Whether the previous output can be a process's whole command line. */
+const fitsInOrder = (parameters: ReadonlyArray<Parameter>, values: ReadonlyArray<unknown>): boolean =>
+  values.length > 0 &&
+  !spreadsByName(parameters, values) &&
+  parameters.every((parameter, i) => (i < values.length ? fits(parameter, values[i]) : !parameter.required))
+
 /** In a context, the previous output fills the names that nothing else does, and the workflow's input the rest. */
 const fromContext = (
   parameters: ReadonlyArray<Parameter>,
@@ -73,9 +82,7 @@ const fromContext = (
   const spread = spreadsByName(parameters, values)
   for (const [i, parameter] of open.entries()) {
     const previous = spread ? undefined : values[i]
-    const fitting =
-      previous !== undefined && Result.isSuccess(conform(parameter.schema, previous, { coerce: true }))
-    found.set(parameter, fitting ? previous : own(inputs, parameter.name))
+    found.set(parameter, fits(parameter, previous) ? previous : own(inputs, parameter.name))
   }
   return [...found.values()]
 }
@@ -114,16 +121,19 @@ const undeclared = (
     .map((name) => `there is no argument "${name}" (${suggestOrList(name, names)})`)
 }
 
+/** A script also sees the rest of a context. A process gets only `values`, so those must be the checked ones. */
 export const bindDeclared = (
   parameters: ReadonlyArray<Parameter>,
   input: Input,
   checking: Checking,
+  forProcess = false,
 ): Result.Result<Arguments, string> => {
   const args = toArguments(input)
   const problems = undeclared(parameters, args, checking)
   const named = { ...args.named }
   const coerce = checking !== "exact"
-  const given = givenValues(parameters, args, input instanceof Arguments)
+  const inOrder = forProcess && args.shape === "context" && fitsInOrder(parameters, args.values)
+  const given = inOrder ? args.values : givenValues(parameters, args, input instanceof Arguments)
   const values = parameters.map(({ name, required, schema }, i) => {
     const fallback = schema.default && structuredClone(schema.default)
     let value = given[i] === undefined ? fallback : given[i]
@@ -140,10 +150,11 @@ export const bindDeclared = (
     return value
   })
   if (problems.length > 0) return Result.fail(problems.join("; "))
-  if (args.shape === "context" && !spreadsByName(parameters, args.values)) {
+  if (args.shape === "context" && !forProcess && !spreadsByName(parameters, args.values)) {
     return Result.succeed(new Arguments("context", named, args.values, args.carried))
   }
-  if (args.shape === "list") for (const extra of args.values.slice(parameters.length)) values.push(extra)
+  if (args.shape === "list" || inOrder)
+    for (const extra of args.values.slice(parameters.length)) values.push(extra)
   while (values.length > 0 && values.at(-1) === undefined) values.pop()
   return Result.succeed(new Arguments(args.shape, named, values, args.carried))
 }
@@ -192,7 +203,8 @@ export const bindArguments = (
   checking: Checking,
 ): Result.Result<Arguments, string> => {
   if (parameters === undefined) return Result.succeed(toArguments(input))
-  return (feature.form === "agent" ? bindAgent : bindDeclared)(parameters, input, checking)
+  if (feature.form === "agent") return bindAgent(parameters, input, checking)
+  return bindDeclared(parameters, input, checking, feature.form === "command" || feature.form === "python")
 }
 
 /** A script's `args`: an array that also carries the names, or an object that can also be iterated. */

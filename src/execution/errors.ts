@@ -134,6 +134,16 @@ export const limitExceeded = (limits: Limits, limit: keyof Limits, what: string)
     message: `${what} the limit of ${limits[limit]}; ${raiseLimit(limit)}`,
   })
 
+/** An error and those that it wraps, through steps and scripts. */
+export const chainOf = (error: unknown): ReadonlyArray<unknown> => {
+  const chain = new Set([error])
+  for (const link of chain) {
+    if (link instanceof StepError) chain.add(link.reason)
+    else if (link instanceof Error) chain.add(link.cause)
+  }
+  return [...chain]
+}
+
 /** What any call of a binding can fail with. */
 export type CallError = FeatureNotFound | StaleBinding | InvalidInput | LimitExceeded | Aborted
 

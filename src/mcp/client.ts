@@ -33,9 +33,21 @@ export interface Surroundings {
 const startMillis = 120_000
 const silenceMillis = 600_000
 
-/** Reads `$NAME` from the environment, and notes each value, which errors must not show. */
+/** The values that a server was given from the environment, by name. */
+type Secrets = Map<string, string>
+
+/** Errors show none of them. Results keep those that are no credentials, such as a path. */
+const credential = /key|token|secret|pass|auth|cred|_pat$/i
+
+const mask = (text: string, secrets: Secrets, which = /^/): string =>
+  [...secrets].reduce(
+    (left, [name, value]) => (which.test(name) ? left.replaceAll(value, "<redacted>") : left),
+    text,
+  )
+
+/** Reads `$NAME` from the environment, and notes each value. */
 const expander =
-  (server: string, secrets: Set<string>) =>
+  (server: string, secrets: Secrets) =>
   (text: string): string =>
     text.replace(/\$\$|\$\{(\w+)\}|\$([A-Z_][A-Z\d_]*)/g, (whole, braced?: string, bare?: string) => {
       if (whole === "$$") return "$"
@@ -43,14 +55,14 @@ const expander =
         bare === "MCP_AUTH" ? `MCP_${server.toUpperCase().replace(/\W/g, "_")}_AUTH` : (braced ?? bare ?? "")
       const value = process.env[name]
       if (value === undefined) throw new Error(`the environment variable ${name} is not set`)
-      if (value.length >= 8) secrets.add(value)
+      if (value.length >= 8) secrets.set(name, value)
       return value
     })
 
 const transportOf = (
   { name, transport }: McpServer,
   { processes, limits }: Surroundings,
-  secrets: Set<string>,
+  secrets: Secrets,
   onStderr: (text: string) => void,
 ): Transport => {
   const expand = expander(name, secrets)
@@ -84,16 +96,13 @@ const textOf = ({ content, structuredContent }: CallToolResult): string => {
 }
 
 const connect = Effect.fnUntraced(function* (server: McpServer, around: Surroundings, onLost: () => void) {
-  const secrets = new Set<string>()
+  const secrets: Secrets = new Map()
   let stderr = ""
   const failure = (doing: string) => (cause: unknown) => {
     const said = `The MCP server "${server.name}" failed ${doing}: ${messageOf(rootCause(cause))}${stderr.trim() && `\n${stderr.trim()}`}`
     return new McpError({
       server: server.name,
-      message: [...secrets].reduce(
-        (text, secret) => text.replaceAll(secret, "<redacted>"),
-        around.redact(said),
-      ),
+      message: mask(around.redact(said), secrets),
     })
   }
   // Over stdio, a probe for the newer protocol ends some older servers.
@@ -141,8 +150,8 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: Surround
     }).pipe(
       Effect.flatMap((result) =>
         result.isError
-          ? Effect.fail(new McpError({ server: server.name, message: textOf(result) }))
-          : Effect.succeed(textOf(result)),
+          ? Effect.fail(new McpError({ server: server.name, message: mask(textOf(result), secrets) }))
+          : Effect.succeed(mask(textOf(result), secrets, credential)),
       ),
     )
 

@@ -19,6 +19,7 @@ import type { JsonSchema } from "../definition/json-schema.ts"
 import { didYouMean } from "../definition/suggest.ts"
 import { asText, messageOf } from "../definition/value.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import { toolOrder } from "../discovery/entry.ts"
 import { listen, type Listener } from "../execution/events.ts"
 import { asTool, callAsTool, wireName } from "../execution/tool.ts"
 import { readBundledFile, readSkillBody } from "../skills/body.ts"
@@ -37,7 +38,7 @@ const isOwn = ({ kind, name }: Feature, catalog: Catalog): boolean =>
   catalog.election.winners[kind].get(name)?.file.root.origin === "project"
 
 export const servedTools = (catalog: Catalog, also: ReadonlyArray<string>): Map<string, Feature> => {
-  const own = (["workflow", "action", "agent"] as const)
+  const own = toolOrder
     .flatMap((kind) => catalog.features(kind))
     .filter((feature) => feature.tool && isOwn(feature, catalog))
   const named = also

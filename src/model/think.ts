@@ -69,6 +69,7 @@ export const splitAtLoneClose = (
 ): { readonly thinking: string; readonly text: string } | undefined => {
   const at = text.indexOf(close)
   const before = text.slice(0, at)
-  if (at < 0 || before.includes(open) || before.includes("```") || /[ `"']$/.test(before)) return undefined
-  return { thinking: before, text: text.slice(at + close.length).trimStart() }
+  const after = text.slice(at + close.length)
+  const quoted = before.includes("```") || /[ `"'([*]$/.test(before) || /^[).,;]/.test(after)
+  return at < 0 || quoted || before.includes(open) ? undefined : { thinking: before, text: after.trimStart() }
 }

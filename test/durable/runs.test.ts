@@ -428,3 +428,36 @@ describe("the store", () => {
     ]).toEqual([[], 1, false])
   })
 })
+
+it("a step that changed the variables before its retry keeps its key, and is not repeated", async () => {
+  const p = project({
+    "actions/pay.js": js(`(_, { variables, idempotencyKey }) => {
+      variables.tries = (variables.tries ?? 0) + 1
+      const first = !fs.existsSync("$DIR/keys")
+      fs.appendFileSync("$DIR/keys", idempotencyKey + "\\n")
+      if (first) throw new Error("not yet")
+    }`),
+    "actions/b.js": step("b"),
+    "workflows/w.yml": "steps: [{ action: pay, retry: 1 }, { action: b }]",
+    "fail-b": "",
+  })
+  await durable(p, Features.run("w"))
+  p.remove("fail-b")
+  expect(await durable(p, Features.run("w"))).toBe("b")
+  const [key] = p.lines("keys")
+  expect(p.lines("keys")).toEqual([key, key])
+})
+
+it("an item that is added to a nested workflow's list runs alone", async () => {
+  const outer = (items: string) => ({
+    "workflows/w.yml": `steps: [{ workflow: all, with: { items: ${items} } }]`,
+  })
+  const p = project({
+    "actions/a.js": step("a"),
+    "workflows/all.yml": 'steps: [{ action: a, each: "{input.items}" }]',
+    ...outer("[1, 2]"),
+  })
+  await durable(p, Features.run("w"))
+  p.write(outer("[1, 2, 3]"))
+  expect(await ranIn(p, () => durable(p, Features.run("w")))).toEqual(["a"])
+})

@@ -123,3 +123,20 @@ describe("a spare interpreter", () => {
     await eventually(() => sparesOf(p)).toEqual([])
   })
 })
+
+it("a spare flushes the files that a script leaves open", async () => {
+  const p = project({
+    "actions/a.py": `
+      import sys, typing
+      class Note:
+          def text(self): return "hello"
+      typing.List[Note]
+      file = open(sys.argv[1], "w")
+      file.write(Note().text())`,
+  })
+  const { run, warm } = open(p)
+  await run([p.path("first")])
+  await run([p.path("second")])
+  await warm([p.path("warm")])
+  expect(p.read("warm")).toBe(p.read("first"))
+})

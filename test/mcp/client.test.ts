@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import { Features } from "featuresmith"
 import { join } from "node:path"
-import { describe, expect, it } from "vitest"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { calls, modelServer, toolResults } from "../support/model-server.ts"
 import { eventually, expectEnded, js, project, repository } from "../support/project.ts"
 
@@ -166,5 +166,33 @@ describe("an agent's MCP servers", () => {
     })
     expect(await p.node(["main.mjs"])).toMatchObject({ status: 0, stdout: '["[1,1]"]\n' })
     await expectEnded(p.lines("pids"))
+  })
+})
+
+describe("an MCP server's entry", () => {
+  const agentWith = (entry: object) => ({
+    "agents/a.yml": JSON.stringify({ prompt: "go", mcp: { awkward: awkward("", entry) } }),
+  })
+
+  it.each([[[]], [null]])("allows nothing when its tools are %j", async (tools) => {
+    const server = await modelServer(["done"])
+    const p = project({ ...server.config(), ...agentWith({ tools }) })
+    await p.run("a")
+    expect(server.requests[0].tools).toBeUndefined()
+    expect((await p.diagnostics()).at(-1)?.message).toBe('no tool of "awkward" is allowed')
+  })
+
+  it("keeps its credentials out of results, and is part of what a recorded result rests on", async () => {
+    vi.stubEnv("SERVICE_TOKEN", "canary-0123456789")
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const server = await modelServer((body) => toolResults(body)[0] ?? calls(["env"]))
+    const p = project(server.config())
+    const said = async (MODE: string) => {
+      p.write(agentWith({ env: { MODE, TOKEN: "$SERVICE_TOKEN" } }))
+      const { text }: any = await p.use(Features.durable("r")(Features.run("a")))
+      return JSON.parse(text)
+    }
+    expect(await said("old")).toMatchObject({ MODE: "old", TOKEN: "<redacted>" })
+    expect(await said("new")).toMatchObject({ MODE: "new" })
   })
 })

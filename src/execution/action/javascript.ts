@@ -1,6 +1,7 @@
 /** Runs JavaScript and TypeScript actions, adaptaters and cmds, in this process. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import type { Feature, JavaScript } from "../../definition/feature.ts"
 import { formatOf } from "../../definition/source.ts"
 import { asText, messageOf } from "../../definition/value.ts"
@@ -116,9 +117,8 @@ const invoke = (
       }
       Object.assign(call.options, options)
       const reported = feature.kind === "adaptater" && Predicate.isObject(value) && value.error
-      return reported
-        ? fail(Predicate.isError(reported) ? reported : asText(reported))
-        : Effect.succeed(value)
+      if (!reported) return Effect.succeed(value)
+      return fail(Predicate.isError(reported) ? reported : Result.merge(Result.try(() => asText(reported))))
     }
 
     try {

@@ -64,7 +64,12 @@ export const runProcess = <E>(
           return resume(Effect.andThen(host.processes.end(child), Effect.fail(tooMuch)))
         }
         output[stream] += text
-        onOutput?.(stream, text)
+        try {
+          onOutput?.(stream, text)
+        } catch (cause) {
+          fail(`was stopped, because its output's listener failed: ${messageOf(cause)}`)
+          Effect.runFork(host.processes.end(child))
+        }
       })
     }
     child.on("error", notStarted).on("close", (exitCode, signal) => {

@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { spawn } from "node:child_process"
 import type { Command, Python } from "../../definition/feature.ts"
+import type { JsonSchema } from "../../definition/json-schema.ts"
 import { parseJson } from "../../definition/value.ts"
 import { inOwnGroup } from "../../system/processes.ts"
 import { argvOf } from "../arguments.ts"
@@ -41,8 +42,14 @@ export const runCommand: FeatureExecutor<Command> = (feature, args, call) => {
   const { name, program, okExitCodes } = feature
   const argv = argvOf(args)
   const guarded = call.untrusted && feature.args.at(-1) !== "--"
+  const vouched = (
+    value: unknown,
+    { default: fallback, enum: choices, const: only }: JsonSchema = {},
+  ): boolean => [fallback, only, ...(choices ?? [])].includes(value) || Boolean(call.vouched?.has(value))
   const option = guarded
-    ? argv.find((text, i) => text.startsWith("-") && !call.vouched?.has(args.values[i]))
+    ? argv.find(
+        (text, i) => text.startsWith("-") && !vouched(args.values[i], feature.parameters?.[i]?.schema),
+      )
     : undefined
   if (option !== undefined) {
     const problem = `${JSON.stringify(option.slice(0, 60))} starts with "-", so ${program} would take it as an option`

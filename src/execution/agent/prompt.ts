@@ -15,6 +15,8 @@ import { invalidInput } from "../bind.ts"
 import type { Call } from "../call.ts"
 import type { InvalidInput } from "../errors.ts"
 
+const ownOptions = ["variables", "params", "history"]
+
 /** From the input, `options.variables`, the top level of the options, or the default. */
 export const resolveVariables = (
   agent: Feature<Agent>,
@@ -28,7 +30,7 @@ export const resolveVariables = (
       name,
       own(input, name) ??
         own(options.variables, name) ??
-        own(options, name) ??
+        (ownOptions.includes(name) ? undefined : own(options, name)) ??
         carriesPrompt ??
         schema.default,
     ] as const
@@ -56,7 +58,7 @@ export interface Ingredients {
 const compose = (
   agent: Feature<Agent>,
   { prompt, variables, skills }: Ingredients,
-  { catalog, options }: Call,
+  { catalog, host, options }: Call,
 ): Opening => {
   const include = (path: string): string => {
     const file = Predicate.isString(options.baseDir)
@@ -95,7 +97,9 @@ const compose = (
   }))
   const system = render(agent.system ?? "")
   if (!listed && skillList) addenda.push(`Skills that you can read with the load-skill tool:\n${skillList}`)
-  return { system: [system, ...addenda].filter(Boolean).join("\n\n") || undefined, shots, user }
+  const whole = [system, ...addenda].filter(Boolean).join("\n\n")
+  // A step's output can hold an API key, which must not go on to a model.
+  return { system: host.redact(whole) || undefined, shots, user: host.redact(user) }
 }
 
 export const openingOf = (

@@ -24,7 +24,7 @@ export interface TypedResult<Output> extends InferenceResult {
 }
 
 export const isInferenceResult = (value: unknown): value is InferenceResult & { readonly output?: unknown } =>
-  Predicate.isObject(value) && Predicate.isString(value.text) && "thinkingText" in value && "stats" in value
+  Predicate.isObject(value) && Predicate.isString(value.text) && "stats" in value && "finishReason" in value
 
 /** What a result says: an agent's typed output or text, and anything else as it is. */
 export const substanceOf = (value: unknown): unknown =>

@@ -6,20 +6,17 @@ import { suggestOrList } from "../../definition/suggest.ts"
 import { asText, messageOf } from "../../definition/value.ts"
 import type { ToolCall, ToolTurn } from "../../model/model.ts"
 import { type Call, copyOptions, emit } from "../call.ts"
-import { LimitExceeded, limitExceeded, StepError } from "../errors.ts"
+import { chainOf, LimitExceeded, limitExceeded } from "../errors.ts"
 import { traced } from "../tracing.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
 
 const errorMark = "[Error] running tool call"
 
 /** Runaway nesting ends the whole run: told of it, each level's model would only try again. */
-const depthLimitIn = (error: unknown): LimitExceeded | undefined => {
-  if (error instanceof LimitExceeded) return error.limit === "depth" ? error : undefined
-  if (error instanceof StepError) return depthLimitIn(error.reason)
-  return Predicate.hasProperty(error, "cause") && error.cause !== error
-    ? depthLimitIn(error.cause)
-    : undefined
-}
+const depthLimitIn = (error: unknown): LimitExceeded | undefined =>
+  chainOf(error).find(
+    (link): link is LimitExceeded => link instanceof LimitExceeded && link.limit === "depth",
+  )
 
 const respond = Effect.fnUntraced(function* (tool: Tool, toolCall: ToolCall, call: Call) {
   const { limits } = call.catalog.config
@@ -74,7 +71,7 @@ const answer = Effect.fnUntraced(function* (
   emit(call, from, { _tag: "ToolCall", call: toolCall, type })
   const response = tool
     ? yield* (
-        call.journal?.once({ kind: "tool", name, input: toolCall }, call, (inner) =>
+        call.journal?.once({ kind: "tool", name, input: [toolCall, tool.server] }, call, (inner) =>
           respond(tool, toolCall, inner),
         ) ?? respond(tool, toolCall, call)
       )

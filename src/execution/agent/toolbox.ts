@@ -20,6 +20,8 @@ export interface Tool {
   /** A feature's kind, or `mcp`. */
   readonly type: string
   readonly parallel: boolean
+  /** Where an MCP tool comes from: its recorded results hold only while this is unchanged. */
+  readonly server?: McpServer["transport"]
   readonly run: (toolCall: ToolCall, call: Call) => Effect.Effect<unknown, FeatureError>
 }
 
@@ -89,7 +91,7 @@ const withExtraArguments = (server: McpServer, mcpArgs: unknown): McpServer => {
 const allowedTools = Effect.fnUntraced(function* (server: McpServer, { host, options }: Call) {
   const served = yield* host.mcp(withExtraArguments(server, options.mcpArgs))
   const names = served.map(({ name }) => name)
-  const absent = server.tools.find(({ name }) => !names.includes(name))
+  const absent = server.tools?.find(({ name }) => !names.includes(name))
   if (absent) {
     const hint = didYouMean(absent.name, names) ?? `it has: ${names.join(", ")}`
     return yield* new McpError({
@@ -98,9 +100,9 @@ const allowedTools = Effect.fnUntraced(function* (server: McpServer, { host, opt
     })
   }
   return served.flatMap((tool) => {
-    const listed = server.tools.filter(({ name }) => name === tool.name)
-    return server.tools.length === 0 || listed.length > 0
-      ? [{ tool, server: server.name, ask: listed.some(({ ask }) => ask) }]
+    const listed = server.tools?.filter(({ name }) => name === tool.name) ?? []
+    return server.tools === undefined || listed.length > 0
+      ? [{ tool, server, ask: listed.some(({ ask }) => ask) }]
       : []
   })
 })
@@ -124,8 +126,8 @@ export const openToolbox: (
     concurrency: "unbounded",
   })
   for (const { tool, server, ask } of served.flat()) {
-    const name = wireName(tool.name, tools, server)
-    tools.set(name, mcpTool(tool, name, ask, agent.name))
+    const name = wireName(tool.name, tools, server.name)
+    tools.set(name, { ...mcpTool(tool, name, ask, agent.name), server: server.transport })
   }
   const specs = Array.from(tools.values(), ({ spec }) => spec)
   return { tools, offered: () => specs }

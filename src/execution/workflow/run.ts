@@ -4,6 +4,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import type { CallStep, Feature, Step, Workflow } from "../../definition/feature.ts"
 import { messageOf } from "../../definition/value.ts"
@@ -11,7 +12,15 @@ import { requestFor, requireApproval } from "../approval.ts"
 import type { Arguments, Input } from "../arguments.ts"
 import { checkInput, invalidInput } from "../bind.ts"
 import { type Call, copyOptions, emit, type FeatureExecutor } from "../call.ts"
-import { type FeatureError, limitExceeded, StepError, TimedOut } from "../errors.ts"
+import {
+  chainOf,
+  type FeatureError,
+  LimitExceeded,
+  limitExceeded,
+  Refused,
+  StepError,
+  TimedOut,
+} from "../errors.ts"
 import { traced } from "../tracing.ts"
 import { advance } from "./context.ts"
 import { holds, type Lookup, render, vouchedFor } from "./values.ts"
@@ -35,9 +44,8 @@ const backOff = Schedule.min([Schedule.exponential("250 millis"), Schedule.space
 
 /** Trying again cannot mend an input or a limit, and must not wear down a refusal. */
 const worthRetrying = (error: unknown): boolean =>
-  error instanceof StepError
-    ? !Predicate.isTagged(error.reason, "Refused")
-    : !["InvalidInput", "LimitExceeded", "Refused"].some((tag) => Predicate.isTagged(error, tag))
+  !Predicate.isTagged(error, "InvalidInput") &&
+  !chainOf(error).some((link) => link instanceof Refused || link instanceof LimitExceeded)
 
 const withPolicy = ({ label, timeout, retry }: Step, attempt: Attempt): Attempt => {
   const late = (millis: number): Attempt =>
@@ -54,6 +62,15 @@ const withPolicy = ({ label, timeout, retry }: Step, attempt: Attempt): Attempt 
   return retry === 0 ? timed : Effect.retry(timed, { times: retry, schedule: backOff, while: worthRetrying })
 }
 
+/** What a failed attempt did to the options is dropped, so that the next one is the same piece of work. */
+const afresh = (feature: Feature, input: Input, call: Call): Attempt =>
+  Effect.suspend(() => {
+    const options = copyOptions(call.options)
+    return Effect.tap(call.host.execute(feature, input, { ...call, options }), () =>
+      Effect.sync(() => Object.assign(call.options, options)),
+    )
+  })
+
 const callOnce = (
   step: CallStep,
   feature: Feature,
@@ -62,7 +79,10 @@ const callOnce = (
 ): Attempt => {
   const { call: outer, owner } = frame
   const lookup: Lookup = item ? (root) => (root === "item" ? item.value : frame.lookup(root)) : frame.lookup
-  const input: Input = step.with ? render(step.with, lookup) : item ? item.value : frame.context
+  const rendered = step.with && Result.try(() => render(step.with, lookup))
+  if (rendered && Result.isFailure(rendered))
+    return Effect.fail(invalidInput(feature, messageOf(rendered.failure)))
+  const input: Input = rendered ? rendered.success : item ? item.value : frame.context
   const untrusted = outer.untrusted || outer.run.modelSpoke
   const call: Call = {
     ...outer,
@@ -71,11 +91,11 @@ const callOnce = (
     untrusted,
     vouched:
       untrusted && step.with && feature.form === "command"
-        ? vouchedFor(step.with, input, !outer.untrusted)
+        ? vouchedFor(step.with, input, !outer.untrusted && owner.form === "workflow")
         : undefined,
     journal: outer.journal?.step(step.label, item),
   }
-  const run = withPolicy(step, call.host.execute(feature, input, call))
+  const run = withPolicy(step, (step.retry > 0 ? afresh : call.host.execute)(feature, input, call))
   if (!step.approve) return run
   return checkInput(feature, input, call).pipe(
     Effect.flatMap((args) => requireApproval(requestFor(feature, args, owner.name), feature, call)),
@@ -189,7 +209,11 @@ export const runSteps: (
     if ("parallel" in step && Array.isArray(value)) context = value.reduce(advance, context)
     context = advance(context, value)
   }
-  return result === undefined ? last : render(result, lookup)
+  if (result === undefined) return last
+  return yield* Effect.try({
+    try: () => render(result, lookup),
+    catch: (cause) => invalidInput(owner, `its result cannot be written: ${messageOf(cause)}`),
+  })
 })
 
 export const runWorkflow: FeatureExecutor<Workflow> = (workflow, args, call) => {

@@ -48,8 +48,10 @@ export const vouchedFor = (template: object, rendered: unknown, trustInput: bool
   new Set(
     Object.entries(template)
       .filter(([, text]) => {
-        const [first] = Predicate.isString(text) ? partsOf(text) : []
-        return !Predicate.isObject(first) || (trustInput && first.root === "input")
+        const parts = Predicate.isString(text) ? partsOf(text) : []
+        // Every reference counts, since one that is empty puts the next in front.
+        const given = parts.every((part) => Predicate.isString(part) || part.root === "input")
+        return !Predicate.isObject(parts[0]) || (trustInput && given)
       })
       .map(([key]) => (Predicate.hasProperty(rendered, key) ? rendered[key] : undefined)),
   )

@@ -1,0 +1,31 @@
+/** What goes to a program or a model as text keeps its spelling: `3.10` and `0755` are not 3.1 and 755. */
+import * as Predicate from "effect/Predicate"
+import { valueAt } from "./decode.ts"
+import type { KeyPath } from "./finding.ts"
+import { yamlLibrary } from "./lazy.ts"
+
+const keysOf = (value: unknown): Array<string> => (Predicate.isObjectKeyword(value) ? Object.keys(value) : [])
+
+const textHolders = (file: unknown): Array<KeyPath> => [
+  ["args"],
+  ...keysOf(valueAt(file, ["shots"])).map((index) => ["shots", index]),
+  ...keysOf(valueAt(file, ["mcp"])).flatMap((server) =>
+    ["args", "arguments", "env", "headers"].map((key) => ["mcp", server, key]),
+  ),
+]
+
+/** Puts the text of `yaml` back in place of those numbers in `file`, which was parsed from it. */
+export const restoreSpelling = (file: unknown, yaml: string): void => {
+  let written: unknown
+  for (const path of textHolders(file)) {
+    const holder = valueAt(file, path)
+    if (!Predicate.isObjectKeyword(holder)) continue
+    for (const [key, value] of Object.entries(holder)) {
+      if (!Predicate.isNumber(value)) continue
+      written ??= yamlLibrary()
+        .parseDocument(yaml, { schema: "failsafe", merge: true })
+        .toJS({ maxAliasCount: -1 })
+      Reflect.set(holder, key, valueAt(written, [...path, key]) ?? value)
+    }
+  }
+}
