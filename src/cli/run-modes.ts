@@ -101,4 +101,5 @@ export const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (
     )
     if (isInferenceResult(result)) history = result.history
   }
+  if (!piped) yield* note("")
 })

@@ -11,6 +11,7 @@ export const indent = (text: string): string => text.replace(/^(?=.)/gm, "  ")
 
 export const jsDoc = (description: string | undefined): string => {
   const lines = (description ?? "")
+    .replace(/[^\P{Cc}\s]/gu, "")
     .trim()
     .replaceAll("*/", "*\\/")
     .split(/\r\n?|[\n\u2028\u2029]/)

@@ -24,6 +24,14 @@ const exceededLimit = (root: unknown, limits: Limits): Finding | undefined => {
   return limit && error("yaml-limit", 0, `the YAML has more than ${limits[limit]} ${what}`, raiseLimit(limit))
 }
 
+/** Causes that a parser's message does not name, and that an editor does not show. */
+const fixFor = (line: string): string => {
+  if (/^ *\t/.test(line)) return "indent with spaces"
+  if (line.includes("\u00a0")) return "this line has a no-break space; type an ordinary one"
+  if (line.startsWith("```")) return "remove the Markdown fence"
+  return 'check the indentation, and quote text that holds ": "'
+}
+
 /** YAML inside a larger file. `start` is its offset there. */
 export interface YamlRegion {
   readonly yaml: string
@@ -37,8 +45,8 @@ export const parseYaml = ({ yaml, start }: YamlRegion, limits: Limits): Result.R
     if (reason.includes("nesting depth"))
       return Result.fail(error("yaml-limit", start, reason.replace(/ at .*/, "")))
     const { offset, message } = syntaxFault(yaml, reason)
-    const tabbed = /^ *\t/.test(yaml.slice(yaml.lastIndexOf("\n", offset) + 1)) || /tab/i.test(message)
-    const fix = tabbed ? "indent with spaces" : 'check the indentation, and quote text that holds ": "'
+    const [line = ""] = yaml.slice(yaml.lastIndexOf("\n", offset) + 1).split("\n", 1)
+    const fix = /tab/i.test(message) ? "indent with spaces" : fixFor(line)
     return Result.fail(error("yaml-syntax", start + offset, message, fix))
   }
   const fault = exceededLimit(parsed.success, limits)

@@ -149,3 +149,11 @@ describe("files as people save them", () => {
     expect([await p.run("w"), await p.run("café".normalize("NFD"))]).toEqual(["ok", "ok"])
   })
 })
+
+it.each([
+  ["description:\u00a0Pasted\nprompt: x", "no-break space"],
+  ["```yaml\nprompt: x\n```", "Markdown fence"],
+])("text that was pasted from a page names its cause: %j", async (text, cause) => {
+  const [first] = await project({ "agents/a.yml": text }).diagnostics()
+  expect(first?.fix).toContain(cause)
+})
