@@ -4,6 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { Feature, Parameter } from "../definition/feature.ts"
 import { asText, parseJson } from "../definition/value.ts"
+import { plural } from "./output.ts"
 import { misuse, type Stop } from "./root.ts"
 import { readStdin } from "./stdin.ts"
 
@@ -45,6 +46,11 @@ export const gatherInput: (
 
   // Stdin is left alone once the input is complete, so that a shell loop keeps its own lines.
   const open = (parameters ?? []).filter(({ name }) => !(name in named))
+  // A program is shown further operands. A script or a workflow would silently go without them.
+  if (feature.parameters && feature.form !== "command" && feature.kind !== "cmd" && args.length > open.length)
+    return yield* misuse(
+      `${feature.name} has a place for ${plural(open.length, "operand")}, but got ${args.length}; quote text that has spaces`,
+    )
   const needed = open.slice(values.length).some(({ required }) => required)
   const bare =
     values.length === 0 &&

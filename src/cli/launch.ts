@@ -39,14 +39,18 @@ export const printResult = (result: unknown, json: boolean): Effect.Effect<void>
   return value ? print(process.stdout.isTTY ? inert(value) : value) : Effect.void
 }
 
-export const explainSuspension = ({ runId, approvals }: RunSuspended, flags = ""): Effect.Effect<void> =>
+export const explainSuspension = (
+  { runId, approvals }: RunSuspended,
+  json: boolean,
+  flags = "",
+): Effect.Effect<void> =>
   note(
     [
       `${paint("yellow", "Waiting for approval")} in run ${runId}:`,
       ...approvals.map(describeRequest),
       `  featuresmith runs approve ${runId}${flags}\n  featuresmith runs reject ${runId}${flags}`,
     ].join("\n\n"),
-  )
+  ).pipe(Effect.andThen(json ? printJson({ status: "waiting", runId, approvals }) : Effect.void))
 
 export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Features> = Effect.fnUntraced(
   function* ({ feature, input, options, recording, yes, json }) {
@@ -66,7 +70,9 @@ export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Feature
     const result = yield* (display ? listen(display.listener)(recorded) : recorded).pipe(
       Effect.provideService(CurrentApprover, approverFor(yes, display?.pause ?? ((effect) => effect))),
       Effect.ensuring(Effect.sync(() => (streamed = display?.finish()))),
-      Effect.tapError((error) => (error instanceof RunSuspended ? explainSuspension(error) : Effect.void)),
+      Effect.tapError((error) =>
+        error instanceof RunSuspended ? explainSuspension(error, json) : Effect.void,
+      ),
     )
     if (!(isInferenceResult(result) && result.text === streamed)) yield* printResult(result, json)
     if (isInferenceResult(result) && result.finishReason === "length")

@@ -62,7 +62,7 @@ export const record: (
 
 export const awaitResult = (cluster: ClusterShape, id: string, json: boolean): Mode =>
   cluster.await(id).pipe(
-    Effect.tapErrorTag("RunSuspended", (suspended) => explainSuspension(suspended, " --cluster")),
+    Effect.tapErrorTag("RunSuspended", (suspended) => explainSuspension(suspended, json, " --cluster")),
     Effect.flatMap((result) => printResult(result, json)),
   )
 

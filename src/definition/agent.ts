@@ -3,14 +3,24 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { AgentFile, type McpEntry } from "./agent-file.ts"
-import { decoder, millisOf, valueAt } from "./decode.ts"
+import { decoder, ignoredKey, millisOf, valueAt } from "./decode.ts"
 import type { Agent, McpServer, Mention, Parameter } from "./feature.ts"
 import { error, type Finding, type KeyPath, warning } from "./finding.ts"
 import type { JsonSchema } from "./json-schema.ts"
+import { didYouMean } from "./suggest.ts"
 import { includesIn } from "./template.ts"
 import { labels, readDeclaration, readParameter } from "./tool.ts"
 import { compileTsGrammar } from "./ts-grammar.ts"
 import { readSteps } from "./workflow.ts"
+
+/** Where other tools' keys are here. */
+const homes = new Map([
+  ["mcpServers", "mcp"],
+  ["system", "template.system"],
+  ["instructions", "template.system"],
+  ["temperature", "inferParams.temperature"],
+  ["max_tokens", "inferParams.max_tokens"],
+])
 
 const decode = decoder(AgentFile, {
   lenient: labels,
@@ -18,7 +28,7 @@ const decode = decoder(AgentFile, {
   unknownKey: (key, at, fix) =>
     at[0] === "mcp" && /tool/i.test(key)
       ? error("unknown-key", at, `unknown key "${key}"`, fix ?? 'write "tools"')
-      : undefined,
+      : ignoredKey(key, at, at.length === 1 && homes.has(key) ? `did you mean "${homes.get(key)}"?` : fix),
 })
 
 const readToolName = (text: string): { name: string; ask: boolean } => ({
@@ -72,15 +82,25 @@ const readServer = (
   return []
 }
 
-const readIncludes = (file: AgentFile): Array<Mention> => {
-  const templates: Array<readonly [unknown, KeyPath]> = [
-    [file.prompt, ["prompt"]],
-    [file.template?.system ?? "", ["template", "system"]],
-    ...(file.shots ?? []).flatMap((shot, i) =>
-      Object.entries(shot).map(([key, text]) => [text, ["shots", i, key]] as const),
-    ),
-  ]
-  return templates.flatMap(([text, at]) => includesIn(String(text)).map((name) => ({ name, at })))
+const templatesOf = (file: AgentFile): Array<readonly [unknown, KeyPath]> => [
+  [file.prompt, ["prompt"]],
+  [file.template?.system ?? "", ["template", "system"]],
+  ...(file.shots ?? []).flatMap((shot, i) =>
+    Object.entries(shot).map(([key, text]) => [text, ["shots", i, key]] as const),
+  ),
+]
+
+const readIncludes = (file: AgentFile): Array<Mention> =>
+  templatesOf(file).flatMap(([text, at]) => includesIn(String(text)).map((name) => ({ name, at })))
+
+/** Braces that name nothing stay text, which is seldom meant when they all but name a variable. */
+const checkPlaceholders = (file: AgentFile, names: ReadonlyArray<string>, findings: Array<Finding>): void => {
+  for (const [text, at] of templatesOf(file)) {
+    for (const [whole, name = ""] of String(text).matchAll(/\{(\w{4,})\}/g)) {
+      const fix = names.includes(name) ? undefined : didYouMean(name, names)
+      if (fix) findings.push(warning("odd-value", at, `${whole} is no variable, and stays as text`, fix))
+    }
+  }
 }
 
 const checkSampling = (
@@ -113,6 +133,9 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
   const { tsGrammar, ...params } = file.inferParams ?? {}
   const { system, assistant, stop } = file.template ?? {}
   const model = Predicate.isObject(file.model) ? file.model.name : file.model
+  const variables = readVariables(file, findings)
+  const declared = [...variables, ...(declaration.parameters ?? [])].map(({ name }) => name)
+  checkPlaceholders(file, ["prompt", "skills", ...declared], findings)
   checkSampling(params, findings)
   if (!/\{(prompt\}|file:)/.test(file.prompt)) {
     findings.push(
@@ -128,7 +151,7 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
     prefill: assistant,
     shots: (file.shots ?? []).map((shot) => ({ user: String(shot.user), assistant: String(shot.assistant) })),
     includes: readIncludes(file),
-    variables: readVariables(file, findings),
+    variables,
     model: Predicate.isString(model) || Predicate.isNumber(model) ? String(model) : undefined,
     backend: file.backend,
     params: stop === undefined ? params : { ...params, stop: [...new Set([params.stop ?? [], stop].flat())] },

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import { decoder, optional, Scalar } from "./decode.ts"
 import type { Command } from "./feature.ts"
-import { error, type Finding } from "./finding.ts"
+import { error, type Finding, warning } from "./finding.ts"
 import { declarationFields, labels, readDeclaration } from "./tool.ts"
 
 export const CommandFile = Schema.Struct({
@@ -19,6 +19,11 @@ export const readCommand = (value: unknown, findings: Array<Finding>): Command |
   if (file === undefined) return undefined
   const declaration = readDeclaration(file, findings)
   const [program, ...args] = [file.cmd ?? [], file.args ?? []].flat().map(String)
+  for (const [i, text] of (file.args ?? []).entries()) {
+    const named = declaration.parameters?.find(({ name }) => String(text).includes(`{${name}}`))
+    const fix = "the caller's values follow args, in the order of their declaration"
+    if (named) findings.push(warning("odd-value", ["args", i], `{${named.name}} is not filled in`, fix))
+  }
   if (program) return { form: "command", ...declaration, program, args, okExitCodes: file.okExitCodes ?? [] }
   findings.push(error("missing-key", [], "the action names no program", 'add "cmd:" or "args:"'))
   return undefined

@@ -16,6 +16,7 @@ export const BackendEntry = Schema.Struct({
     Schema.String,
     "llamacpp, ollama, lmstudio, vllm or openrouter, where the address does not tell.",
   ),
+  model: optional(Schema.String, "The model for agents that name none."),
   apiKey: optional(Schema.String, "Sent as a Bearer token. $NAME reads the environment."),
   retries: optional(
     Schema.Natural,

@@ -54,6 +54,9 @@ export interface Policy {
   readonly unknownKey?: (key: string, at: KeyPath, fix: string | undefined) => Finding | undefined
 }
 
+export const ignoredKey = (key: string, at: KeyPath, fix: string | undefined): Finding =>
+  warning("unknown-key", at, `unknown key "${key}" is ignored`, fix)
+
 const describe = (
   { path, issue }: Leaf,
   root: unknown,
@@ -69,9 +72,7 @@ const describe = (
       ? issue.ast.propertySignatures.map(({ name }) => String(name))
       : []
     const fix = didYouMean(key, known)
-    return (
-      policy.unknownKey?.(key, at, fix) ?? warning("unknown-key", at, `unknown key "${key}" is ignored`, fix)
-    )
+    return policy.unknownKey?.(key, at, fix) ?? ignoredKey(key, at, fix)
   }
   const value = valueAt(root, path)
   // A key with nothing after it reads as absent.

@@ -3,7 +3,7 @@ import * as Result from "effect/Result"
 import { readAgent } from "./agent.ts"
 import { readCommand } from "./command.ts"
 import type { Definition, FeatureId, Kind } from "./feature.ts"
-import type { Diagnostic, Finding } from "./finding.ts"
+import { type Diagnostic, type Finding, warning } from "./finding.ts"
 import { splitFrontMatter } from "./front-matter.ts"
 import { findHeader, readHeader } from "./header.ts"
 import { readJavaScript } from "./javascript.ts"
@@ -48,6 +48,11 @@ export const parseFeature = (
   if (format === "yaml") return { definition: readYaml(kind, text, limits, findings), findings }
   if (format === "python") {
     const declaration = readHeader(text, "python", limits, findings)
+    const entry = /^(async )?def action\(/m.exec(text)
+    if (entry && text.match(/\baction\b/g)?.length === 1) {
+      const fix = "a Python action is a script: read sys.argv, and print the result"
+      findings.push(warning("odd-value", entry.index, "action() is never called", fix))
+    }
     // Python has no export to look for, so its own convention marks what is private.
     const helper = /^(_[^_]|__init__$)/.test(name) && findings.length === 0 && declaration.tool === undefined
     return helper ? { helper, findings } : { definition: { form: "python", ...declaration }, findings }

@@ -1,7 +1,7 @@
 /** Reads a JSON Schema as people write it. What comes out has no `$ref`, and compiles to a validator. */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import { decoder, valueAt } from "./decode.ts"
+import { decoder, ignoredKey, valueAt } from "./decode.ts"
 import { error, type Finding, type KeyPath, warning } from "./finding.ts"
 import { defaultLimits } from "./limits.ts"
 import { JsonSchema, TypeName } from "./json-schema.ts"
@@ -12,7 +12,7 @@ const uncheckable =
 
 const decode = decoder(JsonSchema, {
   lenient: ["description"],
-  unknownKey: (key, at) =>
+  unknownKey: (key, at, fix) =>
     uncheckable.test(key)
       ? error(
           "unsupported-schema",
@@ -20,7 +20,7 @@ const decode = decoder(JsonSchema, {
           `the keyword "${key}" cannot be checked`,
           "check this in the script instead",
         )
-      : undefined,
+      : ignoredKey(key, at, fix ?? 'the fields of an object go under "properties"'),
 })
 
 const typeAliases = new Map<string, TypeName>([

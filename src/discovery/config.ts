@@ -53,6 +53,8 @@ export interface Config {
   readonly runs: { readonly keepDays: number; readonly keep: number }
   readonly limits: Limits
   readonly diagnostics: ReadonlyArray<Diagnostic>
+  /** Finds the places of further findings in the config's file. */
+  readonly locate: (findings: ReadonlyArray<Finding>) => Array<Diagnostic>
 }
 
 export interface ConfigOptions {
@@ -129,7 +131,8 @@ const readBackends = (
         ? "local"
         : first
   if (!backends.has("local")) backends.set("local", { name: "local", url: llamaCpp })
-  if (!backends.has(defaultBackend)) {
+  const faulted = findings.some(({ at }) => Array.isArray(at) && at[1] === defaultBackend)
+  if (!backends.has(defaultBackend) && !faulted) {
     const fix = suggestOrList(defaultBackend, [...backends.keys()])
     findings.push(
       error("invalid-value", ["backends", "default"], `no backend is named "${defaultBackend}"`, fix),
@@ -191,15 +194,16 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
       findings,
     )
 
-    const diagnostics =
-      path && findings.length > 0
+    const locate = (found: ReadonlyArray<Finding>): Array<Diagnostic> =>
+      path && found.length > 0
         ? diagnose(
             path,
             Result.getOrElse(text, () => ""),
-            findings,
+            found,
             "yaml",
           ).map(withoutSecrets)
         : []
+    const diagnostics = locate(findings)
     if (diagnostics.some(isError)) {
       return Effect.fail(
         new ConfigError({ diagnostics, message: diagnostics.filter(isError).map(summarize).join("\n") }),
@@ -221,5 +225,6 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
       runs: { keepDays: 30, keep: 100, ...file.runs },
       limits: { ...defaultLimits, ...file.limits },
       diagnostics,
+      locate,
     })
   })

@@ -1,10 +1,12 @@
 /** Every problem in a project, located and in a stable order. */
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { dirname } from "node:path"
 import { keyOf } from "../definition/feature.ts"
-import { type Diagnostic, error, type Finding, warning } from "../definition/finding.ts"
+import { type Diagnostic, error, type Finding, type KeyPath, warning } from "../definition/finding.ts"
 import { readFrontMatter } from "../definition/front-matter.ts"
 import { checkStandard } from "../definition/skill.ts"
+import { didYouMean, suggestOrList } from "../definition/suggest.ts"
 import { realPath } from "../system/files.ts"
 import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
@@ -36,6 +38,33 @@ const standardFindings = ({ sources, config }: Catalog, { file }: Entry): Array<
   return front ? checkStandard(file.name, front.data) : []
 }
 
+/** A warning, because a layer can bring backends that the config does not name. */
+const backendFindings = (name: unknown, at: KeyPath, { config }: Catalog): Array<Finding> =>
+  Predicate.isString(name) && !config.backends.has(name)
+    ? [
+        warning(
+          "odd-value",
+          at,
+          `no backend is named "${name}"`,
+          suggestOrList(name, [...config.backends.keys()]),
+        ),
+      ]
+    : []
+
+/** Any other key of an agent's settings is a sampling key, so only near misses can be told. */
+const settingsFindings = (catalog: Catalog): Array<Finding> =>
+  [...catalog.config.agents].flatMap(([name, settings]) => {
+    const at = ["agents", name]
+    const agents = catalog.election.winners.agent
+    const misspelt = Object.keys(settings).flatMap((key) => {
+      const fix = key === "model" || key === "backend" ? undefined : didYouMean(key, ["model", "backend"])
+      return fix ? warning("odd-value", [...at, key], `"${key}" is sent as a sampling setting`, fix) : []
+    })
+    return agents.has(name)
+      ? [...misspelt, ...backendFindings(settings.backend, [...at, "backend"], catalog)]
+      : warning("unknown-feature", at, `no agent is named "${name}"`, didYouMean(name, agents.keys()))
+  })
+
 /** With `strict`, skills are held to the Agent Skills standard. */
 export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<Diagnostic> => {
   const { entries, winners } = catalog.election
@@ -53,6 +82,8 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
     const winner = winners[kind].get(name)
     if (winner === entry) {
       const findings = catalog.findings(entry)
+      if (entry.feature?.form === "agent")
+        return [...findings, ...backendFindings(entry.feature.backend, ["backend"], catalog)]
       if (!strict || kind !== "skill") return findings
       const asError = (finding: Finding): Finding =>
         finding.code === "skill-front-matter" ? { ...finding, severity: "error" } : finding
@@ -73,6 +104,7 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
   })
   return [
     ...catalog.config.diagnostics,
+    ...catalog.config.locate(settingsFindings(catalog)),
     ...notes.map(({ path, finding }) => whole(path, finding)),
     ...entries.flatMap((entry) => catalog.locate(entry.file.path, findingsOf(entry))),
   ].sort((a, b) => (a.path === b.path ? a.line - b.line || a.column - b.column : a.path < b.path ? -1 : 1))

@@ -29,7 +29,13 @@ const checkFit = (
 ): void => {
   const wanted = Type.typeOf(schema, "given")
   if (!Type.fits(Type.present(given), wanted)) {
-    const fix = given.is === "reply" ? "use its .text or .output" : undefined
+    const unquoted = /^\{ [\w.]+: null \}$/.test(Type.showType(given))
+    const fix =
+      given.is === "reply"
+        ? "use its .text or .output"
+        : unquoted
+          ? 'quote text that starts with "{"'
+          : undefined
     findings.push(
       error(
         "type-mismatch",

@@ -8,7 +8,7 @@ import { HttpError, type HttpReason } from "../execution/errors.ts"
 const advice: Record<HttpReason, readonly [what: string, next: string]> = {
   BadRequest: [
     "rejected the request",
-    "Check the agent's inferParams, and that the prompt fits the model's context.",
+    "Check the model's name and the agent's inferParams, and that the prompt fits the model's context.",
   ],
   Unauthorized: ["refused the credentials", "Check the backend's apiKey, and the account behind it."],
   NotFound: ["does not have that address or model", "Check that the url ends in /v1, and the model's name."],

@@ -8,9 +8,11 @@ import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
 import { Features } from "../../api/features.ts"
 import { type Feature, keyOf } from "../../definition/feature.ts"
+import type { Diagnostic } from "../../definition/finding.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { RunOptions } from "../../execution/call.ts"
 import { lazyImport } from "../../system/lazy.ts"
+import { reportDiagnostics } from "../diagnostics.ts"
 import { argumentFlags, optionFlags } from "../feature-flags.ts"
 import { gatherInput } from "../input.ts"
 import { launch } from "../launch.ts"
@@ -61,10 +63,19 @@ const taken = [
 const given = (values: Readonly<Record<string, unknown>>): Record<string, unknown> =>
   Record.filter(values, Predicate.isNotUndefined)
 
+/** A misspelt key changes what runs, so a person hears of it without asking. */
+const ignoredKeys = ({ kind, name, path }: Feature, catalog: Catalog): Array<Diagnostic> => {
+  const findings = catalog.election.winners[kind].get(name)?.parsed.findings ?? []
+  return [...catalog.config.diagnostics, ...catalog.locate(path, findings)].filter(
+    ({ code }) => code === "unknown-key",
+  )
+}
+
 const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
   const { parameters, forwarded } = catalog.signature(feature)
   const own = optionFlags(feature, taken)
   const declared = argumentFlags(parameters ?? forwarded ?? [], [...taken, ...Object.keys(own)])
+  const takes = (key: string): boolean => (parameters ?? forwarded ?? []).some(({ name }) => name === key)
   const order = (parameters ?? forwarded ?? []).map(({ name, required }) =>
     required ? `<${name}>` : `[${name}]`,
   )
@@ -111,9 +122,13 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       const input = yield* gatherInput(feature, parameters ?? forwarded, {
         args,
         inline,
-        named: given(brought.declared),
+        named: {
+          ...Record.filter(given({ model, backend }), (_, key) => takes(key)),
+          ...given(brought.declared),
+        },
         stdin: !chat,
       })
+      if (process.stderr.isTTY) yield* reportDiagnostics(ignoredKeys(feature, catalog))
       const request = { feature, input, options, yes, json }
       if (chat) return yield* (yield* modes).converse(request)
       if (cluster) return yield* (yield* modes).submit(request, runId, detach)

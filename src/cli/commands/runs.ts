@@ -5,7 +5,7 @@ import { resolve } from "node:path"
 import { Features } from "../../api/features.ts"
 import { Runs, withRuns } from "../../api/runs.ts"
 import type { RunDetail, RunSummary } from "../../durable/runs.ts"
-import type { PendingApproval, Trace } from "../../durable/store.ts"
+import { type PendingApproval, RunSuspended, type Trace } from "../../durable/store.ts"
 import { lookUp } from "../../execution/start.ts"
 import { describeRequest } from "../approvals.ts"
 import { withCluster } from "../cluster.ts"
@@ -63,7 +63,7 @@ const timelineRow = ({ kind, name, label, depth, status, millis, tokens, error }
   inert(`${"  ".repeat(depth - 1)}${label && label !== name ? `${label}: ` : ""}${kind} ${name}`),
   showStatus(status),
   showDuration(millis).padStart(7),
-  error ?? (tokens ? `${tokens.inputTokens} + ${tokens.outputTokens} tokens` : ""),
+  error?.split("\n", 1)[0] ?? (tokens ? `${tokens.inputTokens} + ${tokens.outputTokens} tokens` : ""),
 ]
 
 const describeRun = ({
@@ -140,6 +140,9 @@ const resume = Command.make(
 const showApproved = (approvals: ReadonlyArray<PendingApproval>): Effect.Effect<void> =>
   note(approvals.map((approval) => `Approved: ${describeRequest(approval)}\n`).join("\n"))
 
+const asksAgain = (approved: ReadonlyArray<PendingApproval>, { approvals }: RunSuspended): boolean =>
+  approvals.map(describeRequest).some((request) => approved.map(describeRequest).includes(request))
+
 const approve = Command.make(
   "approve",
   { id, yes, cluster, json },
@@ -154,9 +157,15 @@ const approve = Command.make(
       )
       return
     }
-    yield* showApproved(yield* inProject(Runs.approve(id)))
+    const approved = yield* inProject(Runs.approve(id))
+    yield* showApproved(approved)
     const origin = yield* originOf(id)
-    return yield* origin === undefined ? note(`Run ${id} ${notFromCli}`) : goOn(id, origin, { yes, json })
+    if (origin === undefined) return yield* note(`Run ${id} ${notFromCli}`)
+    return yield* Effect.tapError(goOn(id, origin, { yes, json }), (error) =>
+      error instanceof RunSuspended && asksAgain(approved, error)
+        ? note("\nThis is a new request: a further call, or the same one after its files have changed.")
+        : Effect.void,
+    )
   }),
 ).pipe(Command.withDescription("Approve what a run waits for, and go on"))
 

@@ -12,7 +12,7 @@ import { currentCatalog, featureName, featureNamed, inProject, json, type Subcom
 
 const errorsOf = ({ tags, scripts, steps }: Failures): Array<string> => [
   ...tags,
-  ...scripts.map(({ name }) => `those of ${name}`),
+  ...scripts.map(({ name }) => `any that ${name}'s Effect declares`),
   ...(steps ? [`StepError (${errorsOf(steps).join(", ")})`] : []),
 ]
 

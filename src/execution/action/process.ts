@@ -19,7 +19,7 @@ export interface Launch<E> {
 
 const whyNotStarted = (program: string, cause: unknown): string => {
   if (errorCode(cause) === "ENOENT")
-    return `the program "${program}" was not found (ENOENT); install it, or check PATH`
+    return `the program "${program}" was not found (ENOENT); ${program.includes(" ") ? 'its arguments belong in "args"' : "install it, or check PATH"}`
   if (errorCode(cause) === "E2BIG")
     return "its arguments are too long for a command line (E2BIG); pass a file's path instead"
   if (errorCode(cause) === "ERR_INVALID_ARG_VALUE")

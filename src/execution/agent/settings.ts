@@ -44,9 +44,10 @@ export const resolveSettings = (
   const topLevel = Object.fromEntries(samplingKeys.map((key) => [key, options[key]]))
   const layers = [agent.params, configured, topLevel, options.params].map(set)
   const templateOptions = layers.map((layer) => layer.chat_template_kwargs).filter(Predicate.isObject)
+  const chosen = text(options.backend) ?? text(backend) ?? agent.backend ?? config.defaultBackend
   return {
-    backend: text(options.backend) ?? text(backend) ?? agent.backend ?? config.defaultBackend,
-    model: text(options.model) ?? text(model) ?? agent.model,
+    backend: chosen,
+    model: text(options.model) ?? text(model) ?? agent.model ?? config.backends.get(chosen)?.model,
     params: Object.assign(
       {},
       ...layers,

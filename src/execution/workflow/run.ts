@@ -23,7 +23,7 @@ import {
 } from "../errors.ts"
 import { traced } from "../tracing.ts"
 import { advance } from "./context.ts"
-import { holds, type Lookup, render, vouchedFor } from "./values.ts"
+import { argumentsFrom, holds, type Lookup, render, vouchedFor } from "./values.ts"
 
 /** What a step runs with. */
 interface Frame {
@@ -79,9 +79,8 @@ const callOnce = (
 ): Attempt => {
   const { call: outer, owner } = frame
   const lookup: Lookup = item ? (root) => (root === "item" ? item.value : frame.lookup(root)) : frame.lookup
-  const rendered = step.with && Result.try(() => render(step.with, lookup))
-  if (rendered && Result.isFailure(rendered))
-    return Effect.fail(invalidInput(feature, messageOf(rendered.failure)))
+  const rendered = step.with && argumentsFrom(step.with, feature, lookup)
+  if (rendered && Result.isFailure(rendered)) return Effect.fail(invalidInput(feature, rendered.failure))
   const input: Input = rendered ? rendered.success : item ? item.value : frame.context
   const untrusted = outer.untrusted || outer.run.modelSpoke
   const call: Call = {

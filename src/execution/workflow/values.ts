@@ -1,8 +1,10 @@
 /** Fills the references in a step's `with`, `each` and `if`, and in a workflow's `result`. */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
+import * as Result from "effect/Result"
+import type { Feature } from "../../definition/feature.ts"
 import { partsOf, type Reference, soleReference } from "../../definition/reference.ts"
-import { asText } from "../../definition/value.ts"
+import { asText, messageOf } from "../../definition/value.ts"
 import { substanceOf } from "../agent/result.ts"
 
 /** The value of a step id, `input` or `item`. */
@@ -35,6 +37,24 @@ export const render = (template: unknown, lookup: Lookup): unknown => {
     ? follow(sole, lookup)
     : parts.map((part) => (Predicate.isString(part) ? part : inText(follow(part, lookup)))).join("")
 }
+
+/** A step's `with`, filled in; or why it cannot be, naming the reference that a required argument waited for. */
+export const argumentsFrom = (
+  template: object,
+  { form, parameters = [] }: Feature,
+  lookup: Lookup,
+): Result.Result<unknown, string> =>
+  Result.flatMap(Result.try({ try: () => render(template, lookup), catch: messageOf }), (input) => {
+    const empty = parameters.find(
+      ({ name, required }) =>
+        required && Object.hasOwn(template, name) && !Predicate.hasProperty(input, name),
+    )
+    return empty && form !== "agent"
+      ? Result.fail(
+          `"${empty.name}" is missing, because ${asText(Reflect.get(template, empty.name))} has no value`,
+        )
+      : Result.succeed(input)
+  })
 
 /** Also false: an empty list, and the "false" or "0" that a program prints. */
 export const holds = (value: unknown): boolean => {

@@ -3,6 +3,9 @@
 description: Greet somebody
 arguments:
   name: { description: Who to greet, required: true }
+output:
+  properties:
+    greeting: { type: string, required: true }
 */
 import type { ActionArgs } from "featuresmith"
 
