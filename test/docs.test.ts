@@ -49,7 +49,9 @@ describe.each(pages)("%s", (page) => {
     expect(broken.map(([link]) => link)).toEqual([])
   })
 
-  it.runIf(files.length > 0)("has examples that check, compile and run", async () => {
+  if (files.length === 0) return
+
+  it("has examples that check, compile and run", async () => {
     const server = await modelServer(answer)
     const p = project({ "package.json": '{ "type": "module" }', ...server.config() }).link()
     for (const { path, code } of files)
