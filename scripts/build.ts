@@ -27,7 +27,7 @@ await build({
         parsing: /definition.parse|discovery.scan|system.package/,
         core: /api.(features|binding|runs)|execution.approval|durable.store/,
         agent: /execution.agent.run/,
-        reply: /model.(reply|model)\./,
+        reply: /model.(reply|request|model)\./,
         chat: /model.chat/,
         cli: /cli.main/,
         run: /cli.commands.run\./,
