@@ -99,7 +99,7 @@ export const makeProcesses: Effect.Effect<Processes, never, Scope.Scope> = Effec
   return {
     end,
     start: (launch) => {
-      // The watchdog comes first, or the first child would be unguarded while it starts.
+      // The watchdog comes first, so that a child is unguarded only until its spawn returns an id.
       if (watchdog === undefined) report()
       const child = launch()
       if (child.pid === undefined) return child

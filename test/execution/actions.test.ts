@@ -225,7 +225,10 @@ describe("processes", () => {
     await expectEnded(p.lines("pids"))
   })
 
-  const tree = sh("trap '' TERM; echo $$ >> $DIR/pids; sleep 60 & echo $! >> $DIR/pids; wait")
+  // The output blocks until it is read, so the ids appear only once the spawn has returned to its caller.
+  const tree = sh(
+    "trap '' TERM; head -c 1000000 /dev/zero; echo $$ >> $DIR/pids; sleep 60 & echo $! >> $DIR/pids; wait",
+  )
 
   it("are ended with their grandchildren on a time-out, though they ignore SIGTERM", async () => {
     const p = project({ "actions/tree.yml": tree })
