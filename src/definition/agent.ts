@@ -8,7 +8,7 @@ import type { Agent, McpServer, Mention, Parameter } from "./feature.ts"
 import { error, type Finding, type KeyPath, warning } from "./finding.ts"
 import type { JsonSchema } from "./json-schema.ts"
 import { didYouMean } from "./suggest.ts"
-import { includesIn } from "./template.ts"
+import { includesIn, mayUsePrompt } from "./template.ts"
 import { labels, readDeclaration, readParameter } from "./tool.ts"
 import { compileTsGrammar } from "./ts-grammar.ts"
 import { readSteps } from "./workflow.ts"
@@ -137,7 +137,7 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
   const declared = [...variables, ...(declaration.parameters ?? [])].map(({ name }) => name)
   checkPlaceholders(file, ["prompt", "skills", ...declared], findings)
   checkSampling(params, findings)
-  if (!/\{(prompt\}|file:)/.test(file.prompt)) {
+  if (!mayUsePrompt(file.prompt)) {
     findings.push(
       warning("odd-value", ["prompt"], "the template has no {prompt}, so the caller's prompt is not sent"),
     )

@@ -8,6 +8,9 @@ const include = /\{file:[ \t]*([^{}\n]*[^{}\s])[ \t]*\}/g
 export const includesIn = (template: string): Array<string> =>
   Array.from(template.matchAll(include), ([, path = ""]) => path)
 
+/** Whether the caller's prompt may be sent: by the template itself, or by a file that it includes. */
+export const mayUsePrompt = (template: string): boolean => /\{(prompt\}|file:)/.test(template)
+
 export const spliceIncludes = (template: string, read: (path: string) => string): string =>
   template.replace(include, (_, path: string) => read(path))
 

@@ -22,7 +22,6 @@ export class Catalog {
   readonly sources: Sources
   /** For each entry judged so far: the entry whose own errors make it unusable, or `null`. */
   readonly #culprits = new Map<Entry, Entry | null>()
-  readonly #reachable = new Map<Feature, ReadonlySet<Feature>>()
 
   constructor(config: Config, scan: Scan, election: Election, sources: Sources) {
     this.config = config
@@ -164,18 +163,15 @@ export class Catalog {
   }
 
   /** A feature with its steps and tools, and theirs. */
-  reachableFrom(feature: Feature): ReadonlySet<Feature> {
-    const known = this.#reachable.get(feature)
-    if (known) return known
+  readonly reachableFrom: (feature: Feature) => ReadonlySet<Feature> = memoize((feature) => {
     const found = new Set([feature])
     for (const each of found) {
       const tools = each.form === "agent" ? each.tools.map(({ name }) => this.tool(name)) : []
       for (const next of [...callSteps(each).map(({ target }) => this.usable(target)), ...tools])
         if (next) found.add(next)
     }
-    this.#reachable.set(feature, found)
     return found
-  }
+  })
 
   /** The usable features, by kind and then by name, in an order that no locale changes. */
   features(only?: Kind): Array<Feature> {

@@ -1,6 +1,7 @@
 /** What a feature takes, returns and fails with: the one description behind validation, checks and bindings. */
 import type { Agent, Feature, FeatureId, Parameter } from "../definition/feature.ts"
 import { formatOf } from "../definition/source.ts"
+import { mayUsePrompt } from "../definition/template.ts"
 import * as Type from "../definition/type.ts"
 import { digest } from "../system/digest.ts"
 
@@ -42,7 +43,7 @@ export const promptArgument = ({ parameters = [] }: Agent): string =>
   (parameters.find(({ name }) => name === "prompt") ?? parameters[0])?.name ?? "prompt"
 
 const agentParameters = (agent: Agent): Array<Parameter> => {
-  const takesPrompt = /\{(prompt\}|file:)/.test(agent.prompt) || agent.before.length > 0
+  const takesPrompt = mayUsePrompt(agent.prompt) || agent.before.length > 0
   const declared = [
     { name: "prompt", required: takesPrompt, schema: { type: "string" } } as const,
     ...agent.variables,

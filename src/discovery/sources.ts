@@ -68,8 +68,10 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
     digest: (paths) => digest(paths.map(digestOf).join()),
     modules: (script, except) => {
       const found = new Set([script])
+      // Imports are resolved from real folders, so the exception must be a real path too.
+      const skipped = except && realPath(except)
       for (const path of found)
-        for (const imported of importsOf(path, script)) if (imported !== except) found.add(imported)
+        for (const imported of importsOf(path, script)) if (imported !== skipped) found.add(imported)
       return [...found]
     },
   }

@@ -6,7 +6,6 @@ import type { Catalog } from "../discovery/catalog.ts"
 import { includePath } from "../discovery/link.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
 import { digest } from "../system/digest.ts"
-import { realPath } from "../system/files.ts"
 
 /** The files of the skills that `text` draws in with `%name`. */
 export const skillsIn = (text: string, catalog: Catalog): Array<string> => {
@@ -19,7 +18,7 @@ export const skillsIn = (text: string, catalog: Catalog): Array<string> => {
 const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
   const { sources, config } = catalog
   if (feature.form === "javascript" || feature.form === "python")
-    return sources.modules(feature.path, realPath(config.bindings))
+    return sources.modules(feature.path, config.bindings)
   if (feature.form !== "agent") return feature.form === "skill" ? [feature.path] : []
   const includes = feature.includes.map(({ name }) => includePath(feature, name))
   const templates = [

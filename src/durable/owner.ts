@@ -40,7 +40,7 @@ export const becomeOwner = (folder: string): Effect.Effect<string, never, Scope.
       Effect.ignore(
         Effect.try(() => {
           lock.close()
-          return rmSync(join(folder, name), { force: true })
+          rmSync(join(folder, name), { force: true })
         }),
       ),
   ).pipe(Effect.map(({ name }) => name))

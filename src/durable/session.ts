@@ -64,7 +64,7 @@ export class Session {
       this.count(caller, 1, false)
       return Effect.sync(() => {
         this.#waiting.delete(approval)
-        return this.count(caller, -1, false)
+        this.count(caller, -1, false)
       })
     })
   }

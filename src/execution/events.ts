@@ -54,7 +54,7 @@ export const listen =
         outer
           ? (event) => {
               outer(event)
-              return listener(event)
+              listener(event)
             }
           : listener,
       )

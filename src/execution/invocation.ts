@@ -51,7 +51,7 @@ export class Invocation {
     return new Promise((resolve) =>
       fiber.addObserver((exit) => {
         joined.delete(fiber)
-        return resolve(exit)
+        resolve(exit)
       }),
     )
   }

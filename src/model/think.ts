@@ -68,8 +68,9 @@ export const splitAtLoneClose = (
   text: string,
 ): { readonly thinking: string; readonly text: string } | undefined => {
   const at = text.indexOf(close)
+  if (at < 0) return undefined
   const before = text.slice(0, at)
   const after = text.slice(at + close.length)
   const quoted = before.includes("```") || /[ `"'([*]$/.test(before) || /^[).,;]/.test(after)
-  return at < 0 || quoted || before.includes(open) ? undefined : { thinking: before, text: after.trimStart() }
+  return quoted || before.includes(open) ? undefined : { thinking: before, text: after.trimStart() }
 }

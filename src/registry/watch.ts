@@ -50,7 +50,7 @@ export const makeWatcher: Effect.Effect<Watcher, never, Scope.Scope> = Effect.ge
   yield* Effect.addFinalizer(() =>
     Effect.sync(() => {
       closed = true
-      return [...watchers.keys()].forEach(forget)
+      for (const key of watchers.keys()) forget(key)
     }),
   )
 

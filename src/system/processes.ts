@@ -107,7 +107,7 @@ export const makeProcesses: Effect.Effect<Processes, never, Scope.Scope> = Effec
       report()
       return child.once("close", () => {
         live.delete(child)
-        return report()
+        report()
       })
     },
   }

@@ -72,13 +72,12 @@ const ignoredKeys = ({ kind, name, path }: Feature, catalog: Catalog): Array<Dia
 }
 
 const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
-  const { parameters, forwarded } = catalog.signature(feature)
+  const signature = catalog.signature(feature)
+  const parameters = signature.parameters ?? signature.forwarded
   const own = optionFlags(feature, taken)
-  const declared = argumentFlags(parameters ?? forwarded ?? [], [...taken, ...Object.keys(own)])
-  const takes = (key: string): boolean => (parameters ?? forwarded ?? []).some(({ name }) => name === key)
-  const order = (parameters ?? forwarded ?? []).map(({ name, required }) =>
-    required ? `<${name}>` : `[${name}]`,
-  )
+  const declared = argumentFlags(parameters ?? [], [...taken, ...Object.keys(own)])
+  const takes = (key: string): boolean => (parameters ?? []).some(({ name }) => name === key)
+  const order = (parameters ?? []).map(({ name, required }) => (required ? `<${name}>` : `[${name}]`))
   const usage =
     (feature.form === "javascript" && feature.usage) ||
     [feature.name, ...(feature.form === "agent" ? ["<prompt>"] : order)].join(" ")
@@ -119,7 +118,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
             ? "--yes does not reach a cluster; use `runs approve --cluster`"
             : "--detach goes with --cluster",
         )
-      const input = yield* gatherInput(feature, parameters ?? forwarded, {
+      const input = yield* gatherInput(feature, parameters, {
         args,
         inline,
         named: {

@@ -125,7 +125,7 @@ export const makeInterpreters = (
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
         closed = true
-        return [...spares.keys()].forEach(take)
+        for (const key of spares.keys()) take(key)
       }),
     )
 

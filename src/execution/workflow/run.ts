@@ -9,7 +9,7 @@ import * as Schedule from "effect/Schedule"
 import type { CallStep, Feature, Step, Workflow } from "../../definition/feature.ts"
 import { messageOf } from "../../definition/value.ts"
 import { requestFor, requireApproval } from "../approval.ts"
-import type { Arguments, Input } from "../arguments.ts"
+import type { Arguments, Input, Named } from "../arguments.ts"
 import { checkInput, invalidInput } from "../bind.ts"
 import { type Call, copyOptions, emit, type FeatureExecutor } from "../call.ts"
 import {
@@ -215,11 +215,17 @@ export const runSteps: (
   })
 })
 
+/** The inputs that some agent may ask for, and no others: variables are part of every recorded step's key. */
+const inputsForAgents = (workflow: Feature, { named }: Arguments, { catalog }: Call): Named =>
+  Object.fromEntries(
+    [...catalog.reachableFrom(workflow)]
+      .flatMap((feature) => (feature.form === "agent" ? (catalog.signature(feature).parameters ?? []) : []))
+      .filter(({ name }) => Object.hasOwn(named, name))
+      .map(({ name }) => [name, named[name]]),
+  )
+
 export const runWorkflow: FeatureExecutor<Workflow> = (workflow, args, call) => {
   const options = copyOptions(call.options)
-  // Only what an agent may ask for: variables are part of every recorded step's key.
-  for (const feature of args.shape === "context" ? [] : call.catalog.reachableFrom(workflow))
-    for (const { name } of feature.form === "agent" ? (call.catalog.signature(feature).parameters ?? []) : [])
-      if (Object.hasOwn(args.named, name)) options.variables[name] = args.named[name]
+  if (args.shape !== "context") Object.assign(options.variables, inputsForAgents(workflow, args, call))
   return runSteps(workflow, workflow, args, { ...call, options })
 }
