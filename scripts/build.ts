@@ -1,10 +1,10 @@
 /** Builds `dist/`: declarations, code, and the JSON Schemas for editors. */
 import { execFileSync } from "node:child_process"
 import { chmodSync, globSync, rmSync } from "node:fs"
-import { join } from "node:path"
+import { basename, dirname, join } from "node:path"
 import { build } from "rolldown"
 import { writeEditorSchemas } from "../src/codegen/editor-schemas.ts"
-import { packageRoot } from "../src/system/package.ts"
+import { packageRoot } from "../src/platform/package.ts"
 
 const dist = join(packageRoot, "dist")
 const tsc = join(packageRoot, "node_modules", "typescript", "bin", "tsc")
@@ -13,7 +13,15 @@ rmSync(dist, { recursive: true, force: true })
 execFileSync(process.execPath, [tsc, "-p", join(packageRoot, "tsconfig.build.json")], { stdio: "inherit" })
 // Node takes longer to find a small module than to run it, so ours are joined. No dependency is.
 await build({
-  input: globSync(join(packageRoot, "src", "*.ts")),
+  input: {
+    bin: join(packageRoot, "src", "cli", "bin.ts"),
+    ...Object.fromEntries(
+      globSync(join(packageRoot, "src", "api", "*", "index.ts")).map((path) => [
+        basename(dirname(path)),
+        path,
+      ]),
+    ),
+  },
   platform: "node",
   external: /^[@a-z][^:]*$|^node:/,
   output: {
@@ -23,9 +31,9 @@ await build({
     // Each takes what it imports and no earlier one has. What is imported on demand stays apart.
     codeSplitting: {
       groups: Object.entries({
-        "node-version": /system.node-version/,
-        parsing: /definition.parse|discovery.scan|system.package/,
-        core: /api.(features|binding|runs)|execution.approval|durable.store/,
+        "node-version": /platform.node-version/,
+        parsing: /definition.parse|discovery.scan|platform.package/,
+        core: /api.effect.(features|binding|runs)|execution.approval|durable.store/,
         agent: /execution.agent.run/,
         reply: /model.(reply|request|model)\./,
         chat: /model.chat/,

@@ -2,8 +2,8 @@
 import { existsSync, globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { codes } from "../src/definition/finding.ts"
-import { defaultLimits } from "../src/definition/limits.ts"
+import { codes } from "../src/core/finding.ts"
+import { defaultLimits } from "../src/core/limits.ts"
 import { modelServer } from "./support/model-server.ts"
 import { bin, project, repository } from "./support/project.ts"
 

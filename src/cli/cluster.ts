@@ -1,9 +1,9 @@
 /** The cluster, for the commands that can use one. Its PostgreSQL driver is an optional peer. */
 import * as Effect from "effect/Effect"
-import type { Features } from "../api/features.ts"
-import type { ClusterShape } from "../cluster/client.ts"
-import type { ClusterError } from "../cluster/job.ts"
-import { messageOf } from "../definition/value.ts"
+import type { ClusterShape } from "../api/cluster/client.ts"
+import type { ClusterError } from "../api/cluster/job.ts"
+import type { Features } from "../api/effect/features.ts"
+import { messageOf } from "../core/text.ts"
 import { failure, misuse, type Stop } from "./root.ts"
 
 /** From the environment, since a flag would show its password to every user of the machine. */
@@ -14,15 +14,17 @@ export const clusterUrl: Effect.Effect<string, Stop> = Effect.suspend(() => {
     : Effect.fail(misuse("Set FEATURESMITH_CLUSTER_URL to the cluster's postgres:// URL"))
 })
 
-export const clusterModule: Effect.Effect<typeof import("../cluster.ts"), Stop> = Effect.tryPromise({
-  try: () => import("../cluster.ts"),
-  catch: (cause) =>
-    failure(
-      messageOf(cause).includes("@effect/sql-pg")
-        ? "The cluster needs its driver: npm install @effect/sql-pg@~4.2.3"
-        : messageOf(cause),
-    ),
-})
+export const clusterModule: Effect.Effect<typeof import("../api/cluster/index.ts"), Stop> = Effect.tryPromise(
+  {
+    try: () => import("../api/cluster/index.ts"),
+    catch: (cause) =>
+      failure(
+        messageOf(cause).includes("@effect/sql-pg")
+          ? "The cluster needs its driver: npm install @effect/sql-pg@~4.2.3"
+          : messageOf(cause),
+      ),
+  },
+)
 
 export const withCluster = <A, E, R>(
   use: (cluster: ClusterShape) => Effect.Effect<A, E, R>,

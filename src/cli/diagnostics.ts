@@ -1,8 +1,8 @@
 /** Diagnostics for people: the place, the line with a marker, a stable code and what to do. */
 import * as Effect from "effect/Effect"
 import { sep } from "node:path"
-import { type Diagnostic, isError } from "../definition/finding.ts"
-import { inert, note, paint, type Paint, plural, shortPath } from "./output.ts"
+import { type Diagnostic, isError } from "../core/finding.ts"
+import { inert, note, type Paint, paint, plural, shortPath } from "./output.ts"
 
 const excerptWidth = 72
 

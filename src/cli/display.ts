@@ -1,6 +1,6 @@
 /** A run's progress on a terminal: steps with their times, tool calls, and an agent's reply as it comes. */
 import * as Effect from "effect/Effect"
-import { asText } from "../definition/value.ts"
+import { asText } from "../core/text.ts"
 import type { Listener, StepRef } from "../execution/events.ts"
 import { clip, inert, paint, showDuration, writeResult } from "./output.ts"
 

@@ -3,9 +3,10 @@ import * as Flag from "effect/cli/Flag"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { camelCase } from "effect/String"
-import type { Feature, Parameter } from "../definition/feature.ts"
-import { showType, typeOf } from "../definition/type.ts"
+import type { Feature } from "../definition/feature.ts"
 import { samplingKeys } from "../execution/agent/settings.ts"
+import type { Parameter } from "../schema/json-schema.ts"
+import { showType, typeOf } from "../schema/type.ts"
 import { orAbsent, text } from "./root.ts"
 
 export type Flags = Record<string, Flag.Flag<unknown>>

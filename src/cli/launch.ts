@@ -1,7 +1,7 @@
 /** Runs a feature for `run` and `runs resume`: recorded if it should be, with progress, approvals and its result. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { Features } from "../api/features.ts"
+import { Features } from "../api/effect/features.ts"
 import type { Feature } from "../definition/feature.ts"
 import type { Origin } from "../durable/runs.ts"
 import { RunSuspended } from "../durable/store.ts"

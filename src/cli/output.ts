@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { relative } from "node:path"
 import { stripVTControlCharacters, styleText } from "node:util"
-import { isInside } from "../system/files.ts"
+import { isInside } from "../platform/files.ts"
 
 /** Taken before `divertStdout` can replace it. */
 export const writeResult: (text: string, done?: () => void) => unknown = process.stdout.write.bind(

@@ -4,11 +4,11 @@ import { join } from "node:path"
 import { AgentFile } from "../definition/agent-file.ts"
 import { CommandFile } from "../definition/command.ts"
 import { ConfigFile } from "../definition/config-file.ts"
-import { optional } from "../definition/decode.ts"
-import { keywordsWith } from "../definition/json-schema.ts"
 import { toolFields } from "../definition/tool.ts"
 import { stepFields, WorkflowFile } from "../definition/workflow.ts"
-import { writeAtomically } from "../system/files.ts"
+import { writeAtomically } from "../platform/files.ts"
+import { optional } from "../schema/decode.ts"
+import { keywordsWith } from "../schema/json-schema.ts"
 
 // Discovery decodes arguments and steps one by one, to report each fault. An editor wants them in place.
 const Written: Schema.Codec<unknown> = Schema.Struct({

@@ -1,6 +1,6 @@
 /** The keys of an agent file, as written. */
 import * as Schema from "effect/Schema"
-import { OpenMap, optional, Scalar, Strings, TimeSpan } from "./decode.ts"
+import { OpenMap, optional, Scalar, Strings, TimeSpan } from "../schema/decode.ts"
 import { declarationFields } from "./tool.ts"
 import { Steps } from "./workflow.ts"
 

@@ -1,8 +1,8 @@
 /** YAML actions: a program and its fixed arguments. */
 import * as Schema from "effect/Schema"
-import { decoder, optional, Scalar } from "./decode.ts"
+import { error, type Finding, warning } from "../core/finding.ts"
+import { decoder, optional, Scalar } from "../schema/decode.ts"
 import type { Command } from "./feature.ts"
-import { error, type Finding, warning } from "./finding.ts"
 import { declarationFields, labels, readDeclaration } from "./tool.ts"
 
 export const CommandFile = Schema.Struct({

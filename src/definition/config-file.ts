@@ -1,8 +1,8 @@
 /** The keys of `featuresmith.yml`, which include those of Agent Smith's `config.yml`. */
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
-import { decoder, type Decoder, OpenMap, optional, PositiveInt, Strings, TimeSpan } from "./decode.ts"
-import { defaultLimits } from "./limits.ts"
+import { defaultLimits } from "../core/limits.ts"
+import { type Decoder, decoder, OpenMap, optional, PositiveInt, Strings, TimeSpan } from "../schema/decode.ts"
 
 const Paths = Schema.Union([Strings, Schema.String])
 

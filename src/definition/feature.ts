@@ -2,27 +2,9 @@
  * What a feature is, once parsed. Every alternative spelling in a file ends before these types, and they are
  * plain JSON, so the index stores them as they are.
  */
-import type { KeyPath } from "./finding.ts"
-import type { JsonSchema } from "./json-schema.ts"
-
-export const kinds = ["action", "agent", "workflow", "adaptater", "cmd", "skill"] as const
-export type Kind = (typeof kinds)[number]
-
-/** The folder that holds a kind, which is also the name of its group in the bindings. */
-export const folderOf = (kind: Kind): string => `${kind}s`
-
-export interface FeatureId {
-  readonly kind: Kind
-  readonly name: string
-}
-
-export const keyOf = (id: FeatureId): string => `${id.kind}/${id.name}`
-
-export interface Parameter {
-  readonly name: string
-  readonly required: boolean
-  readonly schema: JsonSchema
-}
+import type { KeyPath } from "../core/finding.ts"
+import type { FeatureId } from "../core/kinds.ts"
+import type { JsonSchema, Parameter } from "../schema/json-schema.ts"
 
 /** Another feature, named at some place in a file. */
 export interface Mention {

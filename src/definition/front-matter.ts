@@ -1,9 +1,9 @@
 /** The front matter of a `SKILL.md`: real YAML, never evaluated, and forgiving of the commonest slip. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { error, type Finding, warning } from "./finding.ts"
-import { grayMatter } from "./lazy.ts"
-import type { Limits } from "./limits.ts"
+import { error, type Finding, warning } from "../core/finding.ts"
+import type { Limits } from "../core/limits.ts"
+import { grayMatter } from "../platform/parsers.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
 
 const opening = /^\s*---[ \t]*(?=\n)/

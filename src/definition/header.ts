@@ -1,10 +1,10 @@
 /** The `# tool` header of a script: YAML in a block comment or a docstring. */
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { decoder } from "./decode.ts"
+import { error, type Finding, warning } from "../core/finding.ts"
+import type { Limits } from "../core/limits.ts"
+import { decoder } from "../schema/decode.ts"
 import type { Declaration } from "./feature.ts"
-import { error, type Finding, warning } from "./finding.ts"
-import type { Limits } from "./limits.ts"
 import { declarationFields, readDeclaration, toolFields } from "./tool.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
 

@@ -1,12 +1,13 @@
 /** JavaScript and TypeScript features, read and never run: header, syntax and exports. */
 import * as Predicate from "effect/Predicate"
 import type { Expression, ParseResult, Program } from "oxc-parser"
-import type { JavaScript, Kind } from "./feature.ts"
-import { error, type Finding } from "./finding.ts"
+import { error, type Finding } from "../core/finding.ts"
+import type { Kind } from "../core/kinds.ts"
+import type { Limits } from "../core/limits.ts"
+import { nearest } from "../core/suggest.ts"
+import { oxc } from "../platform/parsers.ts"
+import type { JavaScript } from "./feature.ts"
 import { readHeader } from "./header.ts"
-import { oxc } from "./lazy.ts"
-import type { Limits } from "./limits.ts"
-import { nearest } from "./suggest.ts"
 
 /** What can be known of an expression without running it. Top-level constants are followed. */
 const constantsOf = (program: Program): ((name: string) => unknown) => {

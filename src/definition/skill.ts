@@ -1,9 +1,9 @@
 /** `SKILL.md` files of Squad, Agent Smith and the Agent Skills standard. */
 import * as Predicate from "effect/Predicate"
+import { error, type Finding, warning } from "../core/finding.ts"
+import type { Limits } from "../core/limits.ts"
 import { confidences, type Skill } from "./feature.ts"
-import { error, type Finding, warning } from "./finding.ts"
 import { type FrontMatter, readFrontMatter } from "./front-matter.ts"
-import type { Limits } from "./limits.ts"
 
 const textOf = (value: unknown): string | undefined => {
   if (Array.isArray(value)) return value.map(textOf).join(", ") || undefined

@@ -1,11 +1,11 @@
 /** The `tool:` and `output:` declarations that actions, agents and workflows share. */
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { OpenMap, optional } from "./decode.ts"
-import type { Declaration, Parameter } from "./feature.ts"
-import { error, type Finding, type KeyPath, warning } from "./finding.ts"
-import type { JsonSchema } from "./json-schema.ts"
-import { readJsonSchema } from "./read-schema.ts"
+import { error, type Finding, type KeyPath, warning } from "../core/finding.ts"
+import { OpenMap, optional } from "../schema/decode.ts"
+import type { Parameter } from "../schema/json-schema.ts"
+import { readJsonSchema } from "../schema/read.ts"
+import type { Declaration } from "./feature.ts"
 
 export const toolFields = {
   name: optional(Schema.Unknown, "Ignored: a feature's name is its file's."),
@@ -81,10 +81,3 @@ export const readDeclaration = (
     output: output && readJsonSchema(output, ["output"], findings),
   }
 }
-
-/** Parameters as the one object schema that models and MCP clients are shown. */
-export const objectSchema = (parameters: ReadonlyArray<Parameter>): JsonSchema => ({
-  type: "object",
-  properties: Object.fromEntries(parameters.map(({ name, schema }) => [name, schema])),
-  required: parameters.filter(({ required }) => required).map(({ name }) => name),
-})

@@ -1,9 +1,10 @@
 /** Workflow files, and the step lists that an agent's hooks share with them. */
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { decoder, millisOf, OpenMap, optional, PositiveInt, TimeSpan } from "./decode.ts"
-import type { Kind, Step, Workflow } from "./feature.ts"
-import { error, type Finding, type KeyPath } from "./finding.ts"
+import { error, type Finding, type KeyPath } from "../core/finding.ts"
+import type { Kind } from "../core/kinds.ts"
+import { decoder, millisOf, OpenMap, optional, PositiveInt, TimeSpan } from "../schema/decode.ts"
+import type { Step, Workflow } from "./feature.ts"
 import { partsOf, soleReference, stepId } from "./reference.ts"
 import { declarationFields, labels, readDeclaration } from "./tool.ts"
 

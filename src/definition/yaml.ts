@@ -2,8 +2,8 @@
 import * as Yaml from "effect/encoding/Yaml"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { error, type Finding } from "./finding.ts"
-import { type Limits, raiseLimit } from "./limits.ts"
+import { error, type Finding } from "../core/finding.ts"
+import { type Limits, raiseLimit } from "../core/limits.ts"
 import { syntaxFault } from "./locate.ts"
 
 /** Aliases share their values, so a small file can stand for a huge one; this stops counting at the limit. */

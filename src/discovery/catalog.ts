@@ -3,11 +3,13 @@
  * one. Linking is lazy, so running one feature does not check ten thousand.
  */
 import * as Result from "effect/Result"
-import { callSteps, type Feature, type FeatureId, keyOf, type Kind, kinds } from "../definition/feature.ts"
-import { type Diagnostic, error, type Finding, isError, summarize } from "../definition/finding.ts"
+import { FeatureNotFound } from "../core/errors.ts"
+import { type Diagnostic, error, type Finding, isError, summarize } from "../core/finding.ts"
+import { type FeatureId, keyOf, type Kind, kinds } from "../core/kinds.ts"
+import { didYouMean } from "../core/suggest.ts"
+import { callSteps, type Feature } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
-import { didYouMean } from "../definition/suggest.ts"
-import { readText } from "../system/files.ts"
+import { readText } from "../platform/files.ts"
 import type { Config } from "./config.ts"
 import { aliasOrder, type Election, type Entry, isRegistered, twinOf } from "./entry.ts"
 import { findTool, link, type Linked } from "./link.ts"
@@ -180,3 +182,9 @@ export class Catalog {
     )
   }
 }
+
+export const notFound = (catalog: Catalog, id: FeatureId | string): FeatureNotFound =>
+  new FeatureNotFound({
+    ...catalog.explain(id),
+    ...(typeof id === "string" ? { feature: id } : { feature: id.name, kind: id.kind }),
+  })

@@ -1,10 +1,11 @@
 /** A feature file with what was parsed from it, and the choice among files that share a name. */
 import * as Result from "effect/Result"
-import { type Feature, type Kind, keyOf } from "../definition/feature.ts"
-import { isError } from "../definition/finding.ts"
-import type { Limits } from "../definition/limits.ts"
+import { isError } from "../core/finding.ts"
+import { keyOf, type Kind } from "../core/kinds.ts"
+import type { Limits } from "../core/limits.ts"
+import type { Feature } from "../definition/feature.ts"
 import { type Parsed, parseFeature } from "../definition/parse.ts"
-import { readText } from "../system/files.ts"
+import { readText } from "../platform/files.ts"
 import type { FeatureFile } from "./scan.ts"
 
 export type State = "ok" | "broken" | "helper"

@@ -1,12 +1,10 @@
 /** What the references in a workflow can see at each step, and the types of the values built from them. */
 import * as Predicate from "effect/Predicate"
-import type { Parameter } from "../definition/feature.ts"
-import { error, type Finding, type KeyPath } from "../definition/finding.ts"
-import type { JsonSchema } from "../definition/json-schema.ts"
+import { error, type Finding, type KeyPath } from "../core/finding.ts"
+import { suggestOrList } from "../core/suggest.ts"
 import { partsOf, type Reference, soleReference } from "../definition/reference.ts"
-import { suggestOrList } from "../definition/suggest.ts"
-import { objectSchema } from "../definition/tool.ts"
-import * as Type from "../definition/type.ts"
+import { type JsonSchema, objectSchema, type Parameter } from "../schema/json-schema.ts"
+import * as Type from "../schema/type.ts"
 
 /** A step's result, and the `if`s that must all hold for there to be one. */
 export interface Produced {

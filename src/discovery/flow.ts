@@ -1,14 +1,16 @@
 /** Follows the data through a list of steps: reports what cannot work, and infers inputs, result and errors. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import type { CallStep, FeatureId, Parameter, Step } from "../definition/feature.ts"
-import { error, type Finding, type KeyPath } from "../definition/finding.ts"
+import { error, type Finding, type KeyPath } from "../core/finding.ts"
+import type { FeatureId } from "../core/kinds.ts"
+import { suggestOrList } from "../core/suggest.ts"
+import type { CallStep, Step } from "../definition/feature.ts"
 import { partsOf } from "../definition/reference.ts"
-import { suggestOrList } from "../definition/suggest.ts"
-import * as Type from "../definition/type.ts"
-import { conform } from "../definition/value.ts"
+import type { Parameter } from "../schema/json-schema.ts"
+import * as Type from "../schema/type.ts"
+import { conform } from "../schema/validate.ts"
 import { type Scope, skippable, valueType } from "./flow-scope.ts"
-import { type Failures, failing, mergeFailures, type Signature } from "./signature.ts"
+import { failing, type Failures, mergeFailures, type Signature } from "./signature.ts"
 
 /** `undefined` for a feature that is absent or broken, which is reported elsewhere. */
 export type SignatureOf = (id: FeatureId) => Signature | undefined

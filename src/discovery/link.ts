@@ -1,21 +1,13 @@
 /** Resolves what one feature refers to, and works out its signature. */
 import * as Result from "effect/Result"
 import { dirname, resolve } from "node:path"
-import {
-  type Agent,
-  callSteps,
-  type Feature,
-  type FeatureId,
-  keyOf,
-  kinds,
-  type Mention,
-  type Workflow,
-} from "../definition/feature.ts"
-import { error, type Finding, warning } from "../definition/finding.ts"
-import { type Limits, raiseLimit } from "../definition/limits.ts"
-import { didYouMean } from "../definition/suggest.ts"
+import { error, type Finding, warning } from "../core/finding.ts"
+import { type FeatureId, keyOf, kinds } from "../core/kinds.ts"
+import { type Limits, raiseLimit } from "../core/limits.ts"
+import { didYouMean } from "../core/suggest.ts"
+import { type Agent, callSteps, type Feature, type Mention, type Workflow } from "../definition/feature.ts"
 import { includesIn } from "../definition/template.ts"
-import * as Type from "../definition/type.ts"
+import * as Type from "../schema/type.ts"
 import { type Election, type Entry, toolOrder } from "./entry.ts"
 import { checkFlow, type SignatureOf } from "./flow.ts"
 import { declaredSignature, type Signature } from "./signature.ts"

@@ -1,13 +1,13 @@
 /** Lists the feature files under the roots, with one `stat` each and without reading any. */
 import { type Dirent, readdirSync, type Stats } from "node:fs"
 import { basename, dirname, sep } from "node:path"
-import { type FeatureId, folderOf, type Kind, kinds } from "../definition/feature.ts"
-import { type Code, error, type Finding, warning } from "../definition/finding.ts"
-import { type Limits, raiseLimit } from "../definition/limits.ts"
-import { type Format, formatOf } from "../definition/source.ts"
-import { nearest } from "../definition/suggest.ts"
-import { messageOf } from "../definition/value.ts"
-import { realPath, statOf } from "../system/files.ts"
+import { type Code, error, type Finding, warning } from "../core/finding.ts"
+import { type FeatureId, folderOf, type Kind, kinds } from "../core/kinds.ts"
+import { type Limits, raiseLimit } from "../core/limits.ts"
+import { type Format, formatOf } from "../core/source.ts"
+import { nearest } from "../core/suggest.ts"
+import { messageOf } from "../core/text.ts"
+import { realPath, statOf } from "../platform/files.ts"
 import type { Root } from "./config.ts"
 
 export interface FeatureFile extends FeatureId {

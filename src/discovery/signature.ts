@@ -1,9 +1,11 @@
 /** What a feature takes, returns and fails with: the one description behind validation, checks and bindings. */
-import type { Agent, Feature, FeatureId, Parameter } from "../definition/feature.ts"
-import { formatOf } from "../definition/source.ts"
+import type { FeatureId } from "../core/kinds.ts"
+import { formatOf } from "../core/source.ts"
+import type { Agent, Feature } from "../definition/feature.ts"
 import { mayUsePrompt } from "../definition/template.ts"
-import * as Type from "../definition/type.ts"
-import { digest } from "../system/digest.ts"
+import { digest } from "../platform/digest.ts"
+import type { Parameter } from "../schema/json-schema.ts"
+import * as Type from "../schema/type.ts"
 
 /** The failures particular to a feature. Any call can also fail with the few in `CallError`. */
 export interface Failures {

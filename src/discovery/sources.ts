@@ -4,11 +4,11 @@
  */
 import * as Result from "effect/Result"
 import { dirname, join, resolve, sep } from "node:path"
-import type { Finding } from "../definition/finding.ts"
-import type { Limits } from "../definition/limits.ts"
-import { formatOf } from "../definition/source.ts"
-import { digest } from "../system/digest.ts"
-import { readText, realPath, statOf } from "../system/files.ts"
+import type { Finding } from "../core/finding.ts"
+import type { Limits } from "../core/limits.ts"
+import { formatOf } from "../core/source.ts"
+import { digest } from "../platform/digest.ts"
+import { readText, realPath, statOf } from "../platform/files.ts"
 
 export interface Sources {
   readonly text: (path: string) => Result.Result<string, Finding>

@@ -5,7 +5,7 @@ import { fill } from "../definition/template.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { includePath } from "../discovery/link.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
-import { digest } from "../system/digest.ts"
+import { digest } from "../platform/digest.ts"
 
 /** The files of the skills that `text` draws in with `%name`. */
 export const skillsIn = (text: string, catalog: Catalog): Array<string> => {

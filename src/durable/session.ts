@@ -4,7 +4,7 @@
  */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import type { StorageError } from "../system/files.ts"
+import type { StorageError } from "../platform/files.ts"
 import { type PendingApproval, type RunSuspended, type Store, suspended } from "./store.ts"
 
 /** Something that calls are made from: the run itself, or a piece of work within it. */

@@ -2,7 +2,7 @@
 import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
 import type { ApprovalRequest } from "../execution/call.ts"
-import type { StorageError } from "../system/files.ts"
+import type { StorageError } from "../platform/files.ts"
 
 /** One line of a run's timeline. */
 export interface Trace {

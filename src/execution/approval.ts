@@ -2,10 +2,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { Refused } from "../core/errors.ts"
 import type { Feature } from "../definition/feature.ts"
 import { type Arguments, argvOf } from "./arguments.ts"
 import type { ApprovalRequest, Call } from "./call.ts"
-import { Refused } from "./errors.ts"
 
 export type Approver = (request: ApprovalRequest) => Effect.Effect<boolean>
 

@@ -4,9 +4,11 @@
  */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import type { Feature, Parameter } from "../definition/feature.ts"
-import { suggestOrList } from "../definition/suggest.ts"
-import { anything, asText, conform } from "../definition/value.ts"
+import { suggestOrList } from "../core/suggest.ts"
+import { asText } from "../core/text.ts"
+import type { Feature } from "../definition/feature.ts"
+import type { Parameter } from "../schema/json-schema.ts"
+import { anything, conform } from "../schema/validate.ts"
 import { substanceOf } from "./agent/result.ts"
 
 export type Named = Readonly<Record<string, unknown>>

@@ -2,19 +2,14 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import { type InvalidInput, invalidInput, InvalidOutput } from "../core/errors.ts"
+import { parseJson } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
-import type { JsonSchema } from "../definition/json-schema.ts"
-import { conform, parseJson } from "../definition/value.ts"
+import type { JsonSchema } from "../schema/json-schema.ts"
+import { conform } from "../schema/validate.ts"
 import { substanceOf } from "./agent/result.ts"
 import { type Arguments, bindArguments, type Input } from "./arguments.ts"
 import type { Call } from "./call.ts"
-import { InvalidInput, InvalidOutput } from "./errors.ts"
-
-export const invalidInput = (
-  { kind, name }: { readonly kind: string; readonly name: string },
-  problem: string,
-): InvalidInput =>
-  new InvalidInput({ feature: name, message: `Invalid input for ${kind} ${name}: ${problem}` })
 
 export const invalidOutput = ({ kind, name }: Feature, problem: string, value: unknown): InvalidOutput =>
   new InvalidOutput({ feature: name, value, message: `Invalid output from ${kind} ${name}: ${problem}` })

@@ -1,14 +1,15 @@
 /** The contract that every feature runs under, and what one execution carries with it. */
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { Definition, Feature, FeatureId, McpServer } from "../definition/feature.ts"
+import type { FeatureError, HttpError, McpError } from "../core/errors.ts"
+import type { FeatureId } from "../core/kinds.ts"
+import type { Definition, Feature, McpServer } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { HistoryTurn, Model, ToolSpec } from "../model/model.ts"
+import type { Processes } from "../platform/processes.ts"
 import type { SkillMatch } from "../skills/skill.ts"
-import type { Processes } from "../system/processes.ts"
 import type { Interpreters } from "./action/interpreters.ts"
 import type { Arguments, Checking, Input } from "./arguments.ts"
-import type { FeatureError, HttpError, McpError } from "./errors.ts"
 import type { Happening, Listener } from "./events.ts"
 
 /** The second parameter of every binding. */

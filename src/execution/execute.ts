@@ -1,12 +1,12 @@
 /** The one way to run a feature: limits, validation, tracing and recording, around the executor of its form. */
 import * as Effect from "effect/Effect"
+import { type FeatureError, limitExceeded } from "../core/errors.ts"
 import type { Feature } from "../definition/feature.ts"
-import { lazyImport } from "../system/lazy.ts"
+import { lazyImport } from "../platform/lazy.ts"
 import { runJavaScript } from "./action/javascript.ts"
 import type { Arguments, Input } from "./arguments.ts"
 import { checkInput, checkOutput } from "./bind.ts"
 import type { Call, FeatureExecutor } from "./call.ts"
-import { type FeatureError, limitExceeded } from "./errors.ts"
 import { type SpanSpec, traced } from "./tracing.ts"
 
 const programs = lazyImport(() => import("./action/program.ts"))

@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import type * as Tracer from "effect/Tracer"
-import { asText, messageOf } from "../definition/value.ts"
+import { asText, messageOf } from "../core/text.ts"
 import type { Call } from "./call.ts"
 
 type Attributes = Record<string, unknown>

@@ -1,10 +1,10 @@
 /** The configured backends by name. The HTTP client loads with the first request, and closes with the scope. */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { suggestOrList } from "../definition/suggest.ts"
+import { HttpError } from "../core/errors.ts"
+import { suggestOrList } from "../core/suggest.ts"
 import type { Config } from "../discovery/config.ts"
-import { HttpError } from "../execution/errors.ts"
-import { lazyImport, onDemand } from "../system/lazy.ts"
+import { lazyImport, onDemand } from "../platform/lazy.ts"
 import type { Model } from "./model.ts"
 import type { Transport } from "./transport.ts"
 

@@ -1,7 +1,7 @@
 /** `/v1/embeddings`. */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import type { HttpError } from "../execution/errors.ts"
+import type { HttpError } from "../core/errors.ts"
 import { causeText, type Transport } from "./transport.ts"
 
 const decode = Schema.decodeUnknownEffect(

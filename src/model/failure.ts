@@ -1,9 +1,9 @@
 /** Words a model server's failure, with what to do about it. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { asText, parseJson } from "../definition/value.ts"
+import { HttpError, type HttpReason } from "../core/errors.ts"
+import { asText, parseJson } from "../core/text.ts"
 import type { Backend } from "../discovery/config.ts"
-import { HttpError, type HttpReason } from "../execution/errors.ts"
 
 const advice: Record<HttpReason, readonly [what: string, next: string]> = {
   BadRequest: [

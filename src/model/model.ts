@@ -1,8 +1,8 @@
 /** What an agent and a model say to each other. Only `request.ts` and `reply.ts` know the wire's shapes. */
 import type * as Effect from "effect/Effect"
-import type { JsonSchema } from "../definition/json-schema.ts"
-import type { Limits } from "../definition/limits.ts"
-import type { HttpError, LimitExceeded } from "../execution/errors.ts"
+import type { HttpError, LimitExceeded } from "../core/errors.ts"
+import type { Limits } from "../core/limits.ts"
+import type { JsonSchema } from "../schema/json-schema.ts"
 
 export interface ToolCall {
   readonly id: string

@@ -1,6 +1,6 @@
 /** The body of a Chat Completions request. */
 import * as Predicate from "effect/Predicate"
-import { asText } from "../definition/value.ts"
+import { asText } from "../core/text.ts"
 import type { Backend } from "../discovery/config.ts"
 import type { HistoryTurn, ModelRequest } from "./model.ts"
 

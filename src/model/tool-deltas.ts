@@ -1,7 +1,7 @@
 /** Puts tool calls together from their pieces, in each of the ways that servers cut them. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { parseJson } from "../definition/value.ts"
+import { parseJson } from "../core/text.ts"
 import type { ToolCall } from "./model.ts"
 
 interface Draft {

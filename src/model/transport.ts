@@ -9,13 +9,13 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { millisOf } from "../definition/decode.ts"
-import { messageOf } from "../definition/value.ts"
+import { HttpError } from "../core/errors.ts"
+import { messageOf } from "../core/text.ts"
 import type { Backend } from "../discovery/config.ts"
-import { HttpError } from "../execution/errors.ts"
-import { rootCause } from "../system/files.ts"
+import { apiKeyOf } from "../discovery/secrets.ts"
+import { rootCause } from "../platform/files.ts"
+import { millisOf } from "../schema/decode.ts"
 import { type Fail, failureOf, reasonFor, serverMessageOf } from "./failure.ts"
-import { apiKeyOf } from "./secrets.ts"
 
 /** On `node:http`, which has no time-outs of its own; `fetch` gives a slow model five minutes. */
 export const makeHttpClient: Effect.Effect<HttpClient.HttpClient, never, Scope.Scope> =

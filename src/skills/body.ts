@@ -3,11 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import { readdirSync } from "node:fs"
 import { dirname, join, relative, resolve, sep } from "node:path"
+import { FeatureNotFound } from "../core/errors.ts"
 import type { Feature } from "../definition/feature.ts"
 import { splitFrontMatter } from "../definition/front-matter.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { FeatureNotFound } from "../execution/errors.ts"
-import { isInside, readText, realPath, statOf } from "../system/files.ts"
+import { isInside, readText, realPath, statOf } from "../platform/files.ts"
 
 export const readSkillBody = (
   catalog: Catalog,

@@ -1,7 +1,7 @@
 /** The text of a learned skill, and the one-line edit that promotes a skill. */
 import type { Confidence } from "../definition/feature.ts"
-import { yamlLibrary } from "../definition/lazy.ts"
 import { confidenceInBody } from "../definition/skill.ts"
+import { yamlLibrary } from "../platform/parsers.ts"
 
 export interface NewSkill {
   /** "Error Handling" is saved as `error-handling`. */

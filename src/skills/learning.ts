@@ -2,13 +2,12 @@
 import * as Effect from "effect/Effect"
 import { lstatSync, readFileSync } from "node:fs"
 import { join, sep } from "node:path"
+import { type InvalidInput, invalidInput } from "../core/errors.ts"
+import { cleanText } from "../core/source.ts"
 import { type Confidence, confidences, type Feature, type Skill } from "../definition/feature.ts"
 import { isStandardName, readSkill } from "../definition/skill.ts"
-import { cleanText } from "../definition/source.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Config } from "../discovery/config.ts"
-import { invalidInput } from "../execution/bind.ts"
-import type { InvalidInput } from "../execution/errors.ts"
 import {
   errorCode,
   realPath,
@@ -16,8 +15,8 @@ import {
   type StorageError,
   storageError,
   writeAtomically,
-} from "../system/files.ts"
-import { inFile, type Migrations, openStore, type Sql } from "../system/sqlite.ts"
+} from "../platform/files.ts"
+import { inFile, type Migrations, openStore, type Sql } from "../platform/sqlite.ts"
 import { type NewSkill, skillText, withConfidence } from "./edit.ts"
 import { SkillExists, type Standing } from "./service.ts"
 

@@ -1,12 +1,12 @@
 /** Similarity by an embedding model. Skills' vectors are cached in the index, by model and text. */
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import type { HttpError } from "../core/errors.ts"
 import type { Config } from "../discovery/config.ts"
-import type { HttpError } from "../execution/errors.ts"
+import { withIndex } from "../discovery/index/database.ts"
 import { embed } from "../model/embeddings.ts"
 import type { Transport } from "../model/transport.ts"
-import { withIndex } from "../registry/database.ts"
-import { digest } from "../system/digest.ts"
+import { digest } from "../platform/digest.ts"
 
 const batchSize = 32
 // Small embedding models take 512 tokens, and llama.cpp refuses more.

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest"
 import { stringify } from "yaml"
-import { defaultLimits } from "../../src/definition/limits.ts"
+import { defaultLimits } from "../../src/core/limits.ts"
 import { diagnose, parseFeature } from "../../src/definition/parse.ts"
 import { partsOf } from "../../src/definition/reference.ts"
 import { fill } from "../../src/definition/template.ts"

@@ -1,6 +1,6 @@
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
-import { isError } from "../../definition/finding.ts"
+import { isError } from "../../core/finding.ts"
 import { diagnosticsOf } from "../../discovery/diagnostics.ts"
 import { renderDiagnostics, tally } from "../diagnostics.ts"
 import { note, paintOut, plural, print, printJson } from "../output.ts"

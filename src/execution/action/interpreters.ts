@@ -10,9 +10,9 @@ import { join } from "node:path"
 import { Writable } from "node:stream"
 import { PythonShell } from "python-shell"
 import type { Config } from "../../discovery/config.ts"
-import { statOf } from "../../system/files.ts"
-import { packageRoot } from "../../system/package.ts"
-import { holdOpen, inOwnGroup, isWindows, type Processes } from "../../system/processes.ts"
+import { statOf } from "../../platform/files.ts"
+import { packageRoot } from "../../platform/package.ts"
+import { holdOpen, inOwnGroup, isWindows, type Processes } from "../../platform/processes.ts"
 
 export interface Interpreters {
   /** The configured one, else the project's virtual environment, else the active one, else the system's. */

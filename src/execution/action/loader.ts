@@ -6,9 +6,9 @@
 import { readFileSync } from "node:fs"
 import nodeModule, { type LoadHookSync, type ResolveHookSync } from "node:module"
 import { fileURLToPath, pathToFileURL } from "node:url"
-import { formatOf } from "../../definition/source.ts"
+import { formatOf } from "../../core/source.ts"
 import type { Sources } from "../../discovery/sources.ts"
-import { realPath } from "../../system/files.ts"
+import { realPath } from "../../platform/files.ts"
 
 interface Tracked {
   /** The digest that the plain URL stands for; any other gets a query, and so a new instance. */

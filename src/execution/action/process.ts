@@ -1,10 +1,10 @@
 /** Runs a child process to its end and gathers its output, intact. */
 import * as Effect from "effect/Effect"
 import type { ChildProcess } from "node:child_process"
-import { messageOf } from "../../definition/value.ts"
-import { errorCode } from "../../system/files.ts"
+import { type LimitExceeded, limitExceeded, type ProcessFailure } from "../../core/errors.ts"
+import { messageOf } from "../../core/text.ts"
+import { errorCode } from "../../platform/files.ts"
 import type { Call } from "../call.ts"
-import { type LimitExceeded, limitExceeded, type ProcessFailure } from "../errors.ts"
 
 export interface Launch<E> {
   /** The feature, or else the program, for messages. */

@@ -1,8 +1,8 @@
 /** One reply from the model, announced, traced and recorded. */
 import * as Effect from "effect/Effect"
+import type { HttpError, LimitExceeded } from "../../core/errors.ts"
 import type { HistoryTurn, Model, ModelContext, ModelReply, ModelRequest } from "../../model/model.ts"
 import { type Call, emit } from "../call.ts"
-import type { HttpError, LimitExceeded } from "../errors.ts"
 import { type SpanSpec, traced } from "../tracing.ts"
 
 const text = (content: string | undefined): Array<object> => (content ? [{ type: "text", content }] : [])

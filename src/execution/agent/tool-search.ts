@@ -1,7 +1,7 @@
 /** `toolSearch: true`: the model is shown a few tools and a way to find the rest. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { asText } from "../../definition/value.ts"
+import { asText } from "../../core/text.ts"
 import type { HistoryTurn } from "../../model/model.ts"
 import { TextIndex, topOf } from "../../skills/text-index.ts"
 import { wireName } from "../tool.ts"

@@ -6,21 +6,22 @@ import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
-import type { CallStep, Feature, Step, Workflow } from "../../definition/feature.ts"
-import { messageOf } from "../../definition/value.ts"
-import { requestFor, requireApproval } from "../approval.ts"
-import type { Arguments, Input, Named } from "../arguments.ts"
-import { checkInput, invalidInput } from "../bind.ts"
-import { type Call, copyOptions, emit, type FeatureExecutor } from "../call.ts"
 import {
   chainOf,
   type FeatureError,
+  invalidInput,
   LimitExceeded,
   limitExceeded,
   Refused,
   StepError,
   TimedOut,
-} from "../errors.ts"
+} from "../../core/errors.ts"
+import { messageOf } from "../../core/text.ts"
+import type { CallStep, Feature, Step, Workflow } from "../../definition/feature.ts"
+import { requestFor, requireApproval } from "../approval.ts"
+import type { Arguments, Input, Named } from "../arguments.ts"
+import { checkInput } from "../bind.ts"
+import { type Call, copyOptions, emit, type FeatureExecutor } from "../call.ts"
 import { traced } from "../tracing.ts"
 import { advance } from "./context.ts"
 import { argumentsFrom, holds, type Lookup, render, vouchedFor } from "./values.ts"

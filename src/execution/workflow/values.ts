@@ -2,9 +2,9 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
+import { asText, messageOf } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import { partsOf, type Reference, soleReference } from "../../definition/reference.ts"
-import { asText, messageOf } from "../../definition/value.ts"
 import { substanceOf } from "../agent/result.ts"
 
 /** The value of a step id, `input` or `item`. */

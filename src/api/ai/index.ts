@@ -1,0 +1,3 @@
+/** `featuresmith/ai`: both ways between features and Effect's AI modules. */
+export { languageModel } from "./language-model.ts"
+export { type FeatureTool, toolkit } from "./toolkit.ts"

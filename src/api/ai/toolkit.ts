@@ -1,0 +1,70 @@
+/** Features as an Effect AI `Toolkit`. */
+import * as Tool from "effect/ai/Tool"
+import * as Toolkit from "effect/ai/Toolkit"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import type { FeatureNotFound } from "../../core/errors.ts"
+import type { FeatureId } from "../../core/kinds.ts"
+import { asText, messageOf, parseJson } from "../../core/text.ts"
+import type { RunOptions } from "../../execution/call.ts"
+import { lookUp } from "../../execution/start.ts"
+import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
+import type { ToolSpec } from "../../model/model.ts"
+import { Features } from "../effect/features.ts"
+
+export type FeatureTool = Tool.Tool<
+  string,
+  {
+    readonly parameters: typeof Schema.Unknown
+    readonly success: typeof Schema.Unknown
+    readonly failure: typeof Schema.String
+    readonly failureMode: "return"
+  }
+>
+
+export const dynamicTool = ({ name, description, parameters }: ToolSpec): FeatureTool => {
+  const schema: Readonly<Record<string, unknown>> = parameters
+  // Strict mode would demand that every argument be required.
+  return Tool.dynamic(name, {
+    description,
+    parameters: schema,
+    success: Schema.Unknown,
+    failure: Schema.String,
+    failureMode: "return",
+  }).annotate(Tool.Strict, false)
+}
+
+/**
+ * A toolkit with its handlers, for the `toolkit` option of a `LanguageModel` call. Arguments are validated
+ * as a model's are, and a failure goes back to the model as the tool's result.
+ */
+export const toolkit: (
+  features: ReadonlyArray<string | { readonly feature: FeatureId }>,
+  options?: RunOptions,
+) => Effect.Effect<Toolkit.WithHandler<Record<string, FeatureTool>>, FeatureNotFound, Features> =
+  Effect.fnUntraced(function* (features, options) {
+    const { engine } = yield* Features
+    const context = yield* Effect.context()
+    const catalog = engine.catalog()
+    const tools: Array<FeatureTool> = []
+    const handlers = new Map<string, (args: unknown) => Effect.Effect<unknown, string>>()
+    for (const chosen of features) {
+      const feature = yield* lookUp(catalog, Predicate.isString(chosen) ? chosen : chosen.feature)
+      const name = wireName(feature.name, handlers, feature.kind)
+      tools.push(dynamicTool({ ...asTool(feature, catalog), name }))
+      handlers.set(name, (args) =>
+        callAsTool(engine, feature, args, options).pipe(
+          Effect.mapBoth({
+            onFailure: messageOf,
+            onSuccess: (result) =>
+              Predicate.isString(result) ? result : Result.getOrNull(parseJson(asText(result))),
+          }),
+          Effect.provideContext(context),
+        ),
+      )
+    }
+    const kit = Toolkit.make(...tools)
+    return yield* Effect.provide(kit, kit.toLayer(Object.fromEntries(handlers)))
+  })

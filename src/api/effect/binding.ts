@@ -1,0 +1,86 @@
+/** What generated bindings are made of. */
+import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import { type CallError, type FeatureError, StaleBinding } from "../../core/errors.ts"
+import type { FeatureId, Kind } from "../../core/kinds.ts"
+import type { Feature } from "../../definition/feature.ts"
+import { signatureHash } from "../../discovery/signature.ts"
+import type { Call, RunOptions } from "../../execution/call.ts"
+import { lookUp, start } from "../../execution/start.ts"
+import type { Skills } from "../../skills/service.ts"
+import { Features } from "./features.ts"
+
+/** A feature as a function. The input may be left out where nothing in it is required. */
+export interface Binding<Input, Result, Error = never> {
+  (
+    ...args: Record<never, never> extends Input
+      ? [input?: Input, options?: RunOptions]
+      : readonly [] extends Input
+        ? [input?: Input, options?: RunOptions]
+        : [input: Input, options?: RunOptions]
+  ): Effect.Effect<Result, Error | CallError, Features>
+  readonly feature: FeatureId
+}
+
+type Returned<F> = F extends (...args: never) => infer Value ? Awaited<Value> : never
+type SuccessOf<Value> = Value extends Effect.Effect<infer A, unknown, unknown> ? Awaited<A> : Value
+
+/** What a TypeScript feature's function gives, through a Promise or an Effect. */
+export type ResultOf<F> = SuccessOf<Returned<F>>
+
+/** What the Effect that a TypeScript feature returns can fail with. */
+export type ErrorOf<F> = 0 extends 1 & Returned<F>
+  ? never
+  : Effect.Error<Extract<Returned<F>, Effect.Effect<unknown, unknown, unknown>>>
+
+type Needs<F> = 0 extends 1 & Returned<F>
+  ? never
+  : Exclude<
+      Effect.Services<Extract<Returned<F>, Effect.Effect<unknown, unknown, unknown>>>,
+      Features | Skills
+    >
+
+/** The binding, unless the feature's Effect needs a service that the CLI or an agent could not give it. */
+export type SelfContained<F, B> = [Needs<F>] extends [never]
+  ? B
+  : { readonly "This feature may need only the services of Features.layer(), but it also needs": Needs<F> }
+
+/** The type of `{step.field}`. */
+export type FieldOf<T, Key extends string> =
+  T extends ReadonlyArray<infer Item>
+    ? Key extends "length"
+      ? number
+      : Item
+    : Key extends keyof T
+      ? T[Key]
+      : T extends null | undefined
+        ? undefined
+        : unknown
+
+const hashes = new WeakMap<Feature, string>()
+
+const runBound = (
+  id: FeatureId,
+  hash: string,
+  input: unknown,
+  call: Call,
+): Effect.Effect<unknown, FeatureError> =>
+  Effect.flatMap(lookUp(call.catalog, id), (feature) => {
+    if (!hashes.has(feature)) hashes.set(feature, signatureHash(call.catalog.signature(feature)))
+    if (hashes.get(feature) === hash) return call.host.execute(feature, input, call)
+    const message = `The ${id.kind} "${id.name}" has changed its signature since the bindings were generated; run \`featuresmith codegen\``
+    return Effect.fail(new StaleBinding({ feature: id.name, message }))
+  })
+
+/** For generated code. `signatures` has a hash for each feature, which ties `Group`'s types to the files. */
+export const bind = <Group>(kind: Kind, signatures: { readonly [Name in keyof Group]: string }): Group => {
+  const bindings = Record.map<string, string, unknown>(signatures, (hash, name) => {
+    const feature = { kind, name }
+    const run = (input?: unknown, options: RunOptions = {}) =>
+      Features.use(({ engine }) =>
+        start(engine, options, { checking: "exact" }, (call) => runBound(feature, hash, input, call)),
+      )
+    return Object.assign(run, { feature })
+  })
+  return bindings as Group
+}

@@ -1,0 +1,225 @@
+/** What `featuresmith mcp` serves: the project's tools, and its skills as prompts and resources. */
+import {
+  type CallToolResult,
+  ProtocolError,
+  ProtocolErrorCode,
+  ResourceNotFoundError,
+  Server,
+  type ServerContext,
+  type Tool,
+} from "@modelcontextprotocol/server"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { didYouMean } from "../../core/suggest.ts"
+import { asText, messageOf } from "../../core/text.ts"
+import type { Feature } from "../../definition/feature.ts"
+import type { Catalog } from "../../discovery/catalog.ts"
+import { toolOrder } from "../../discovery/entry.ts"
+import { listen, type Listener } from "../../execution/events.ts"
+import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
+import { version } from "../../platform/package.ts"
+import type { JsonSchema } from "../../schema/json-schema.ts"
+import { readBundledFile, readSkillBody } from "../../skills/body.ts"
+import type { Engine } from "../effect/engine.ts"
+
+export interface Offering {
+  readonly engine: Engine
+  /** Features to serve besides the project's own tools: built-ins, or those of plugins. */
+  readonly also: ReadonlyArray<string>
+  readonly variables: Readonly<Record<string, unknown>>
+  /** Runs in the server's scope, which ends the calls in flight when it closes. */
+  readonly run: <A>(effect: Effect.Effect<A>, options: { readonly signal: AbortSignal }) => Promise<A>
+}
+
+const isOwn = ({ kind, name }: Feature, catalog: Catalog): boolean =>
+  catalog.election.winners[kind].get(name)?.file.root.origin === "project"
+
+export const servedTools = (catalog: Catalog, also: ReadonlyArray<string>): Map<string, Feature> => {
+  const own = toolOrder
+    .flatMap((kind) => catalog.features(kind))
+    .filter((feature) => feature.tool && isOwn(feature, catalog))
+  const named = also
+    .flatMap((name) => catalog.identify(name).slice(0, 1))
+    .flatMap((id) => catalog.usable(id) ?? [])
+  const tools = new Map<string, Feature>()
+  for (const feature of new Set([...own, ...named]))
+    tools.set(wireName(feature.name, tools, feature.kind), feature)
+  return tools
+}
+
+/** Structured content is an object, so any other output goes under `result`. */
+const declaredOutput = (
+  feature: Feature,
+): { readonly schema: JsonSchema; readonly wrapped: boolean } | undefined => {
+  const { output } = feature
+  if (output === undefined || (feature.form === "agent" && feature.after.length > 0)) return undefined
+  return output.type === "object"
+    ? { schema: output, wrapped: false }
+    : { schema: { type: "object", properties: { result: output }, required: ["result"] }, wrapped: true }
+}
+
+const describe = (name: string, feature: Feature, catalog: Catalog): Tool => {
+  const { description, parameters } = asTool(feature, catalog)
+  return JSON.parse(
+    JSON.stringify({
+      name,
+      description,
+      inputSchema: parameters,
+      outputSchema: declaredOutput(feature)?.schema,
+    }),
+  )
+}
+
+const resultOf = (feature: Feature, value: unknown, redact: (text: string) => string): CallToolResult => {
+  const text = redact(asText(value))
+  const output = declaredOutput(feature)
+  const structured: unknown = output && JSON.parse(redact(asText(output.wrapped ? { result: value } : value)))
+  return {
+    content: [{ type: "text", text }],
+    ...(Predicate.isObject(structured) && { structuredContent: structured }),
+  }
+}
+
+const heartbeatMillis = 5000
+
+/** Steps and tool calls are progress; a heartbeat between them keeps a client from timing a slow call out. */
+const withProgress = <A, E>({ mcpReq }: ServerContext, effect: Effect.Effect<A, E>): Effect.Effect<A, E> => {
+  const progressToken = mcpReq._meta?.progressToken
+  if (progressToken === undefined) return effect
+  let progress = 0
+  const report = (message: string): void =>
+    void mcpReq
+      .notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } })
+      .catch(() => {})
+  const listener: Listener = (event) => {
+    if (event._tag === "StepStart") report(`${event.from}: ${event.step.label}`)
+    if (event._tag === "TurnStart") report(`${event.from}: asking the model`)
+    if (event._tag === "ToolCall") report(`${event.from}: calling ${event.call.name}`)
+  }
+  const heartbeat = Effect.forever(
+    Effect.andThen(
+      Effect.sync(() => report("running")),
+      Effect.sleep(heartbeatMillis),
+    ),
+  )
+  return Effect.raceFirst(heartbeat, listen(listener)(effect))
+}
+
+const skillUri = (name: string): string => `skill://${encodeURIComponent(name)}/SKILL.md`
+
+export const serverFactory = ({ engine, also, variables, run }: Offering): (() => Server) => {
+  const served = new WeakMap<Catalog, Map<string, Feature>>()
+  const tools = (): Map<string, Feature> => {
+    const catalog = engine.catalog()
+    const known = served.get(catalog) ?? servedTools(catalog, also)
+    served.set(catalog, known)
+    return known
+  }
+  const skills = (): Array<Feature> =>
+    engine
+      .catalog()
+      .features("skill")
+      .filter((skill) => isOwn(skill, engine.catalog()))
+  const skillNamed = (name: string): Feature | undefined => {
+    const skill = engine.catalog().usable({ kind: "skill", name })
+    return skill && isOwn(skill, engine.catalog()) ? skill : undefined
+  }
+  const unknown = (what: string, name: string, known: Iterable<string>): ProtocolError =>
+    new ProtocolError(
+      ProtocolErrorCode.InvalidParams,
+      [`No ${what} is named "${name}"`, didYouMean(name, known) ?? []].flat().join("; "),
+    )
+
+  return () => {
+    const changing = { listChanged: true }
+    const server = new Server(
+      { name: "featuresmith", version },
+      { capabilities: { tools: changing, prompts: changing, resources: changing } },
+    )
+
+    server.setRequestHandler("tools/list", () => ({
+      tools: Array.from(tools(), ([name, feature]) => describe(name, feature, engine.catalog())),
+    }))
+    server.setRequestHandler("tools/call", async ({ params }, context) => {
+      const feature = tools().get(params.name)
+      if (feature === undefined) throw unknown("tool", params.name, tools().keys())
+      const call = Effect.map(callAsTool(engine, feature, params.arguments ?? {}, { variables }), (value) =>
+        resultOf(feature, value, engine.host.redact),
+      )
+      const exit = await run(Effect.exit(withProgress(context, call)), { signal: context.mcpReq.signal })
+      return Exit.isSuccess(exit)
+        ? exit.value
+        : {
+            isError: true,
+            content: [{ type: "text", text: engine.host.redact(messageOf(Cause.squash(exit.cause))) }],
+          }
+    })
+
+    server.setRequestHandler("prompts/list", () => ({
+      prompts: skills().map(({ name, description = name }) => ({
+        name,
+        description,
+        arguments: [{ name: "task", description: "What to apply the skill to" }],
+      })),
+    }))
+    server.setRequestHandler("prompts/get", ({ params }) => {
+      const skill = skillNamed(params.name)
+      if (skill === undefined)
+        throw unknown(
+          "prompt",
+          params.name,
+          skills().map(({ name }) => name),
+        )
+      const text = [Result.getOrThrow(readSkillBody(engine.catalog(), skill)), params.arguments?.task ?? []]
+        .flat()
+        .join("\n\n")
+      return { description: skill.description, messages: [{ role: "user", content: { type: "text", text } }] }
+    })
+
+    server.setRequestHandler("resources/list", () => ({
+      resources: skills().map(({ name, description = name }) => ({
+        uri: skillUri(name),
+        name,
+        description,
+        mimeType: "text/markdown",
+      })),
+    }))
+    server.setRequestHandler("resources/templates/list", () => ({
+      resourceTemplates: [
+        {
+          uriTemplate: "skill://{name}/{+path}",
+          name: "skill-file",
+          description: "A file in a skill's folder",
+        },
+      ],
+    }))
+    server.setRequestHandler("resources/read", ({ params: { uri } }) => {
+      const [name = "", file = ""] = (/^skill:\/\/([^/]+)\/(.+)$/.exec(uri) ?? [])
+        .slice(1)
+        .map(decodeURIComponent)
+      const skill = skillNamed(name)
+      const read =
+        skill &&
+        (file === "SKILL.md"
+          ? Result.mapError(engine.catalog().sources.text(skill.path), String)
+          : readBundledFile(engine.catalog(), skill, file))
+      if (read === undefined || Result.isFailure(read)) throw new ResourceNotFoundError(uri)
+      return {
+        contents: [
+          { uri, text: read.success, mimeType: file.endsWith(".md") ? "text/markdown" : "text/plain" },
+        ],
+      }
+    })
+    return server
+  }
+}
+
+export const announceChanges = (server: Server): void =>
+  void Promise.allSettled([
+    server.sendToolListChanged(),
+    server.sendPromptListChanged(),
+    server.sendResourceListChanged(),
+  ])

@@ -1,0 +1,72 @@
+/** Stand-ins for features, held to the types of their bindings. */
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
+import type { CallError, FeatureError } from "../../core/errors.ts"
+import { type FeatureId, keyOf } from "../../core/kinds.ts"
+import type { ConfigError } from "../../discovery/config.ts"
+import type { InferenceResult, TypedResult } from "../../execution/agent/result.ts"
+import { type Model, noStats } from "../../model/model.ts"
+import type { Skills } from "../../skills/service.ts"
+import type { Binding } from "../effect/binding.ts"
+import { type Features, type LayerOptions, projectLayer } from "../effect/features.ts"
+import { scriptedModel } from "./scripted-model.ts"
+
+export interface Double<Input = unknown> {
+  readonly feature: FeatureId
+  /** The validated input of each call so far. */
+  readonly calls: ReadonlyArray<Input>
+  readonly run: (input: unknown) => Effect.Effect<unknown, FeatureError>
+}
+
+/** Replaces a feature wherever it is called: from code, as a step and as a tool. */
+export const double = <Input, Result, Error>(
+  { feature }: Binding<Input, Result, Error>,
+  implementation: (
+    input: NoInfer<Input>,
+  ) => NoInfer<Result> | Effect.Effect<NoInfer<Result>, NoInfer<Error> | CallError>,
+): Double<Input> => {
+  const calls: Array<Input> = []
+  const run = (input: Input): Effect.Effect<unknown, unknown> =>
+    Effect.suspend(() => {
+      calls.push(input)
+      const result = implementation(input)
+      return Effect.isEffect(result) ? (result as Effect.Effect<unknown, unknown>) : Effect.succeed(result)
+    })
+  // The executor validates the input against the declaration that `Input` was generated from.
+  return { feature, calls, run: run as Double["run"] }
+}
+
+/** An agent's result, for a double: from its text, or from its typed output. */
+export function reply(text: string): InferenceResult
+export function reply<const Output>(typed: { readonly output: Output }): TypedResult<Output>
+export function reply(said: string | { readonly output: unknown }): InferenceResult {
+  const text = Predicate.isString(said) ? said : JSON.stringify(said.output)
+  const usage = { inputTokens: 0, outputTokens: 0 }
+  return {
+    text,
+    thinkingText: "",
+    finishReason: "stop",
+    usage,
+    stats: noStats,
+    history: [],
+    ...(!Predicate.isString(said) && said),
+  }
+}
+
+export interface TestOptions extends Omit<LayerOptions, "backends"> {
+  /** Answers for every backend. Without it an agent fails the test, and never reaches a server. */
+  readonly model?: Model
+  readonly doubles?: ReadonlyArray<Double>
+}
+
+/** `Features.layer()`, with a scripted model and doubles. */
+export const testLayer = ({
+  model = scriptedModel([]),
+  doubles = [],
+  ...options
+}: TestOptions = {}): Layer.Layer<Features | Skills, ConfigError> =>
+  projectLayer(
+    { ...options, backends: { "*": Effect.succeed(model) } },
+    { doubles: new Map(doubles.map(({ feature, run }) => [keyOf(feature), run])) },
+  )

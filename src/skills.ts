@@ -1,7 +1,0 @@
-/** `featuresmith/skills`: Squad's skills API, synchronous and with its shapes. */
-export type { Confidence } from "./definition/feature.ts"
-export type { Diagnostic } from "./definition/finding.ts"
-export { type LoadOptions, loadSkillsFromDirectory, parseFrontmatter, parseSkillFile } from "./skills/load.ts"
-export { SkillRegistry } from "./skills/registry.ts"
-export type { SearchOptions } from "./skills/search.ts"
-export type { SkillDefinition, SkillMatch } from "./skills/skill.ts"
