@@ -16,7 +16,12 @@ export default defineConfig({
         },
       },
       ...["cluster", "live", "slow"].map((name) => ({
-        test: { ...shared, name, include: [`test/${name}/*.test.ts`], testTimeout: 600_000 },
+        test: {
+          ...shared,
+          name,
+          include: [`test/${name}/*.test.ts`],
+          testTimeout: name === "cluster" ? 90_000 : 600_000,
+        },
       })),
     ],
   },

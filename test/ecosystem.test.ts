@@ -99,7 +99,7 @@ describe("the testing kit", () => {
     expect(add.calls).toEqual([{ a: 5 }])
     expect(model.requests).toMatchObject([
       { agent: "a", prompt: "go", system: "Be brief" },
-      { turns: [{}, { tools: [{ response: 500 }] }] },
+      { turns: [{}, {}, { role: "tool", parts: [{ result: 500, failed: false }] }] },
     ])
   })
 

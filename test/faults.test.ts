@@ -109,7 +109,7 @@ describe.runIf(canMount)("the disk", () => {
     const { stdout, stderr } = await script(
       p,
       `mount -t tmpfs -o size=2m tmpfs /mnt && cp -r features /mnt && cd /mnt && cli codegen && cp features.gen.ts "${p.dir}/before"
-      cli run f --run-id r; mv features/actions/a.py features/actions/b.py; cli codegen; mv features/actions/b.py features/actions/a.py
+      cli run f --run-id r; cat /dev/zero >> filler; mv features/actions/a.py features/actions/b.py; cli codegen; mv features/actions/b.py features/actions/a.py
       cli skills confirm s --promote; cmp features.gen.ts "${p.dir}/before" && cat features/skills/s/SKILL.md && echo
       rm filler; cli runs resume r`,
     )
@@ -202,5 +202,5 @@ it("an API key reaches its server, and no file, output, span or error", async ()
     ...written.map((path) => readFileSync(path, "latin1")),
     JSON.stringify([outputs, collector.requests, server.requests]),
   ])
-    expect(text.includes(key)).toBe(false)
+    expect(text.match(new RegExp(`.{0,80}${key}`, "s"))?.[0]).toBeUndefined()
 })

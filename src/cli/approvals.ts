@@ -3,8 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import { createInterface } from "node:readline/promises"
 import { isatty } from "node:tty"
-import type { Approver } from "../execution/approval.ts"
-import type { ApprovalRequest } from "../execution/call.ts"
+import type { ApprovalRequest, Approver } from "../execution/approval.ts"
 import { inert, note, paint } from "./output.ts"
 
 const shellWord = (word: string): string =>

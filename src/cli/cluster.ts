@@ -1,9 +1,9 @@
 /** The cluster, for the commands that can use one. Its PostgreSQL driver is an optional peer. */
 import * as Effect from "effect/Effect"
-import type { ClusterShape } from "../api/cluster/client.ts"
-import type { ClusterError } from "../api/cluster/job.ts"
-import type { Features } from "../api/effect/features.ts"
+import type { ClusterShape } from "../api/cluster/cluster.ts"
 import { messageOf } from "../core/text.ts"
+import type { Project } from "../discovery/project.ts"
+import type { ClusterError } from "../durable/cluster/database.ts"
 import { failure, misuse, type Stop } from "./root.ts"
 
 /** From the environment, since a flag would show its password to every user of the machine. */
@@ -28,7 +28,7 @@ export const clusterModule: Effect.Effect<typeof import("../api/cluster/index.ts
 
 export const withCluster = <A, E, R>(
   use: (cluster: ClusterShape) => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | Stop | ClusterError, R | Features> =>
+): Effect.Effect<A, E | Stop | ClusterError, R | Project> =>
   Effect.flatMap(Effect.all([clusterUrl, clusterModule]), ([url, { Cluster }]) =>
     Effect.provide(Cluster.use(use), Cluster.layer({ url })),
   )

@@ -1,7 +1,7 @@
 /** A run's progress on a terminal: steps with their times, tool calls, and an agent's reply as it comes. */
 import * as Effect from "effect/Effect"
+import { callTracker, type Listener } from "../core/events.ts"
 import { asText } from "../core/text.ts"
-import type { Listener, StepRef } from "../execution/events.ts"
 import { clip, inert, paint, showDuration, writeResult } from "./output.ts"
 
 export interface Display {
@@ -21,7 +21,10 @@ const marks = {
 
 /** With `streams`, the called agent's text goes to stdout as it arrives. */
 export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display => {
-  const running = new Map<StepRef, number>()
+  const running = new Map<string, { readonly label: string; readonly since: number }>()
+  /** The steps whose latest call was answered from the record. */
+  const reused = new Set<string | undefined>()
+  const callOf = callTracker()
   const width = (): number => (process.stderr.columns || 80) - 1
   let held: Array<string> | undefined
   let statusShown = false
@@ -35,8 +38,8 @@ export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display
   }
   const showStatus = (): void => {
     if (held || openLine || running.size === 0) return
-    const since = Math.max(...running.values())
-    const labels = [...new Set(Array.from(running.keys(), ({ label }) => label))].join(", ")
+    const since = running.values().reduce((latest, step) => Math.max(latest, step.since), 0)
+    const labels = [...new Set(Array.from(running.values(), ({ label }) => label))].join(", ")
     process.stderr.write(
       `\r\x1b[K${paint("dim", clip(`… ${labels} ${showDuration(performance.now() - since)}`, width()))}`,
     )
@@ -53,21 +56,33 @@ export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display
   return {
     listener: (event) => {
       const { depth } = event
-      if (event._tag === "StepStart") running.set(event.step, performance.now())
+      const call = callOf(event)
+      // Calls within the one that was asked for may run at once, so each line says whose it is.
+      const whose = depth > 1 ? `${call?.label() ?? event.from} ` : ""
+      if (event._tag === "StepStart")
+        running.set(event.callId, { label: event.step.label, since: performance.now() })
+      if (event._tag === "Reused") reused.add(event.parentId)
+      if (event._tag === "CallStart") reused.delete(event.parentId)
       if (event._tag === "StepEnd") {
         const { step, status, millis } = event
         const [colour, mark] = marks[status]
-        running.delete(step)
+        running.delete(event.callId)
+        const how = reused.delete(event.callId)
+          ? "kept"
+          : status === "done" || status === "failed"
+            ? showDuration(millis)
+            : status
         line(
           depth,
-          `${paint(colour, mark)} ${inert(step.label)} ${paint("dim", status === "done" || status === "failed" ? showDuration(millis) : status)}`,
+          `${paint("dim", inert(whose))}${paint(colour, mark)} ${inert(step.label)} ${paint("dim", how)}`,
         )
       }
-      const brief = (text: string): string => clip(text, width() - 2 * depth)
+      const brief = (text: string): string => clip(whose + text, width() - 2 * depth)
       if (event._tag === "ToolCall")
         line(depth, paint("dim", brief(`→ ${event.call.name} ${asText(event.call.arguments)}`)))
       if (event._tag === "ToolResult" && event.failed)
-        line(depth, paint("yellow", brief(asText(event.turn.response))))
+        line(depth, paint("yellow", brief(asText(event.result))))
+      if (event._tag === "Retry") line(depth, paint("yellow", brief(`tries again: ${event.error.message}`)))
       if (depth > 1 || !streams) return
       if (event._tag === "TurnStart") streamed = undefined
       if (event._tag !== "Text" && event._tag !== "Thinking") return

@@ -9,13 +9,16 @@ import type { Parameter } from "../schema/json-schema.ts"
 import { showType, typeOf } from "../schema/type.ts"
 import { orAbsent, text } from "./root.ts"
 
-export type Flags = Record<string, Flag.Flag<unknown>>
+export type FeatureFlags = Record<string, Flag.Flag<unknown>>
 
 const switchFlag = (name: string, description: string): Flag.Flag<boolean | undefined> =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.optional, Flag.map(Option.getOrUndefined))
 
 /** An argument whose name cannot be a flag, or is one of `taken`, is given by position or with `--input`. */
-export const argumentFlags = (parameters: ReadonlyArray<Parameter>, taken: ReadonlyArray<string>): Flags =>
+export const argumentFlags = (
+  parameters: ReadonlyArray<Parameter>,
+  taken: ReadonlyArray<string>,
+): FeatureFlags =>
   Object.fromEntries(
     parameters
       .filter(({ name }) => /^[a-z][\w-]*$/i.test(name) && !taken.includes(name))
@@ -62,7 +65,7 @@ const commanderFlag = (
   ]
 }
 
-export const optionFlags = (feature: Feature, taken: ReadonlyArray<string>): Flags =>
+export const optionFlags = (feature: Feature, taken: ReadonlyArray<string>): FeatureFlags =>
   Object.fromEntries(
     (feature.form === "javascript" ? (feature.options ?? []) : []).flatMap((option) => {
       if (!Predicate.isString(option)) return commanderFlag(option, taken)

@@ -1,14 +1,17 @@
 /** Runs a feature for `run` and `runs resume`: recorded if it should be, with progress, approvals and its result. */
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
-import { Features } from "../api/effect/features.ts"
+import type { ProjectServices } from "../api/effect/features.ts"
+import { mapPlain } from "../core/plain.ts"
+import { isInferenceResult, substanceOf } from "../core/result.ts"
 import type { Feature } from "../definition/feature.ts"
-import type { Origin } from "../durable/runs.ts"
-import { RunSuspended } from "../durable/store.ts"
-import { isInferenceResult, substanceOf } from "../execution/agent/result.ts"
-import { CurrentApprover } from "../execution/approval.ts"
-import type { RunOptions } from "../execution/call.ts"
-import { listen } from "../execution/events.ts"
+import { RunSuspended } from "../durable/errors.ts"
+import { type Origin, type ResumeOptions, Runs } from "../durable/runs.ts"
+import { withApprover } from "../execution/approval.ts"
+import type { Running } from "../execution/call.ts"
+import { listen } from "../execution/observe.ts"
+import type { RunOptions } from "../execution/options.ts"
 import { startFeature } from "../execution/start.ts"
 import { approverFor, describeRequest } from "./approvals.ts"
 import { makeDisplay } from "./display.ts"
@@ -18,23 +21,14 @@ export interface Launch {
   readonly feature: Feature
   readonly input: unknown
   readonly options: RunOptions
-  readonly recording?: { readonly id: string; readonly origin?: Origin } | undefined
+  readonly recording?: ({ readonly id: string; readonly origin?: Origin } & ResumeOptions) | undefined
   readonly yes: boolean
   readonly json: boolean
 }
 
-const withoutEnvelopes = (value: unknown): unknown => {
-  if (isInferenceResult(value)) return substanceOf(value)
-  if (Array.isArray(value)) return value.map(withoutEnvelopes)
-  const isPlain = Predicate.isObject(value) && Object.getPrototypeOf(value) === Object.prototype
-  return isPlain
-    ? Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutEnvelopes(member)]))
-    : value
-}
-
 /** Text as it is and anything else as JSON. Only `json` keeps the usage and history around an agent's reply. */
 export const printResult = (result: unknown, json: boolean): Effect.Effect<void> => {
-  const value = json ? result : withoutEnvelopes(result)
+  const value = json ? result : mapPlain(result, substanceOf)
   if (json || !(Predicate.isString(value) || value === undefined)) return printJson(value)
   return value ? print(process.stdout.isTTY ? inert(value) : value) : Effect.void
 }
@@ -52,9 +46,8 @@ export const explainSuspension = (
     ].join("\n\n"),
   ).pipe(Effect.andThen(json ? printJson({ status: "waiting", runId, approvals }) : Effect.void))
 
-export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Features> = Effect.fnUntraced(
+export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, ProjectServices> = Effect.fnUntraced(
   function* ({ feature, input, options, recording, yes, json }) {
-    const { engine } = yield* Features
     // A cmd is a program in its own right, and the terminal is its own.
     const ownsTerminal = feature.kind === "cmd" && !json
     if (!ownsTerminal) divertStdout()
@@ -62,13 +55,16 @@ export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Feature
     const display =
       process.stdout.isTTY && process.stderr.isTTY && !ownsTerminal ? makeDisplay({ streams }) : undefined
 
-    const run = startFeature(engine, feature, input, options, { checking: "mend" })
-    const recorded: Effect.Effect<unknown, unknown> = recording
-      ? Effect.flatMap(engine.runs, (runs) => runs.record(recording.id, run, recording.origin))
+    const run = startFeature({ kind: feature.kind, name: feature.name }, input, options, { checking: "mend" })
+    const recorded: Running<unknown, unknown> = recording
+      ? (yield* Runs).record(recording.id, run, recording)
       : run
+    const approver = approverFor(yes, display?.pause ?? identity)
     let streamed: string | undefined
-    const result = yield* (display ? listen(display.listener)(recorded) : recorded).pipe(
-      Effect.provideService(CurrentApprover, approverFor(yes, display?.pause ?? ((effect) => effect))),
+    const result = yield* withApprover(
+      display ? listen(display.listener)(recorded) : recorded,
+      approver,
+    ).pipe(
       Effect.ensuring(Effect.sync(() => (streamed = display?.finish()))),
       Effect.tapError((error) =>
         error instanceof RunSuspended ? explainSuspension(error, json) : Effect.void,

@@ -5,14 +5,13 @@ import * as Flag from "effect/cli/Flag"
 import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { Features } from "../api/effect/features.ts"
+import { Features, type ProjectServices } from "../api/effect/features.ts"
 import type { FeatureNotFound } from "../core/errors.ts"
 import { keyOf } from "../core/kinds.ts"
 import type { Feature } from "../definition/feature.ts"
-import type { Catalog } from "../discovery/catalog.ts"
+import { type Catalog, lookUp } from "../discovery/catalog.ts"
 import type { ConfigError, ConfigOptions } from "../discovery/config.ts"
-import { lookUp } from "../execution/start.ts"
-import type { Skills } from "../skills/service.ts"
+import type { Redo } from "../durable/entries.ts"
 import { note } from "./output.ts"
 
 /** Ends the command with this status. Any `message` is printed first. */
@@ -68,6 +67,24 @@ export const variables: Flag.Flag<Record<string, string>> = repeated(
   ),
 )
 
+export const redoFlags: {
+  readonly redo: Flag.Flag<ReadonlyArray<string>>
+  readonly "redo-changed": Flag.Flag<boolean>
+} = {
+  redo: repeated("redo", "STEP", "Run this finished step again; repeatable"),
+  "redo-changed": toggle("redo-changed", "Run again what has another input or other files"),
+}
+
+export const redoOf = (
+  steps: ReadonlyArray<string>,
+  changed: boolean,
+): Effect.Effect<Redo | undefined, Stop> => {
+  if (steps.length === 0) return Effect.succeed(changed ? "changed" : undefined)
+  return changed
+    ? Effect.fail(misuse("--redo and --redo-changed cannot be used together"))
+    : Effect.succeed(steps)
+}
+
 export interface ProjectFlags {
   readonly config: string | undefined
   readonly features: ReadonlyArray<string>
@@ -108,12 +125,8 @@ export const configOptions: Effect.Effect<ConfigOptions, never, InRoot> = Effect
 
 export const inProject = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | ConfigError, Exclude<R, Features | Skills> | InRoot> =>
+): Effect.Effect<A, E | ConfigError, Exclude<R, ProjectServices> | InRoot> =>
   Effect.flatMap(configOptions, (options) => Effect.provide(effect, Features.layer(options)))
-
-export const currentCatalog: Effect.Effect<Catalog, never, Features> = Features.useSync(({ engine }) =>
-  engine.catalog(),
-)
 
 /** Says so when a bare name could also have meant something else. */
 export const featureNamed = (catalog: Catalog, name: string): Effect.Effect<Feature, FeatureNotFound> =>

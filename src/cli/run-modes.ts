@@ -2,25 +2,28 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { randomBytes } from "node:crypto"
-import { resolve } from "node:path"
+import { relative } from "node:path"
 import { createInterface } from "node:readline"
 import { isatty } from "node:tty"
-import type { ClusterShape } from "../api/cluster/client.ts"
-import { Features } from "../api/effect/features.ts"
+import type { ClusterShape } from "../api/cluster/cluster.ts"
+import type { ProjectServices } from "../api/effect/features.ts"
 import { HttpError, StepError } from "../core/errors.ts"
 import { keyOf } from "../core/kinds.ts"
+import type { Message } from "../core/message.ts"
+import { isInferenceResult } from "../core/result.ts"
 import { messageOf } from "../core/text.ts"
-import { isInferenceResult } from "../execution/agent/result.ts"
-import type { HistoryTurn } from "../model/model.ts"
+import { newestCatalog } from "../discovery/project.ts"
+import { type ResumeOptions, Runs } from "../durable/runs.ts"
+import { toMessages } from "../execution/edge/turns.ts"
 import { isReadOnly } from "../platform/files.ts"
 import { askLine } from "./approvals.ts"
 import { withCluster } from "./cluster.ts"
 import { explainSuspension, type Launch, launch, printResult } from "./launch.ts"
-import { writeOrigin } from "./origin.ts"
 import { inert, note, paint, print, printJson } from "./output.ts"
 import { failure } from "./root.ts"
+import { noteChanged } from "./run-report.ts"
 
-type Mode = Effect.Effect<unknown, unknown, Features>
+type Mode = Effect.Effect<unknown, unknown, ProjectServices>
 
 const newRunId = (): string => randomBytes(5).toString("hex")
 
@@ -34,30 +37,23 @@ export const withResumeHint = (id: string, run: Mode): Mode =>
 
 export const record: (
   request: Launch,
-  runId: string | undefined,
-  roots: ReadonlyArray<string> | undefined,
-) => Mode = Effect.fnUntraced(function* (request, runId, roots) {
-  const { engine } = yield* Features
-  const { feature, input, options } = request
-  const id = runId ?? newRunId()
-  const line = writeOrigin(
-    {
-      feature: keyOf(feature),
-      input,
-      options,
-      cwd: process.cwd(),
-      features: roots?.map((root) => resolve(root)),
-    },
-    engine.catalog().config,
-  )
-  const origin = { name: keyOf(feature), text: line && engine.host.redact(line) === line ? line : undefined }
-  if (runId === undefined && isReadOnly(engine.catalog().config.stateDirectory)) {
-    return yield* Effect.andThen(
-      note("This run is not recorded, since the project is read-only."),
-      launch(request),
-    )
+  given: {
+    readonly runId: string | undefined
+    readonly roots: ReadonlyArray<string> | undefined
+  } & ResumeOptions,
+) => Mode = Effect.fnUntraced(function* (request, { runId, roots, redo }) {
+  const { directory, stateDirectory } = (yield* newestCatalog).config
+  if (runId === undefined && isReadOnly(stateDirectory)) {
+    yield* note("This run is not recorded, since the project is read-only.")
+    return yield* launch(request)
   }
-  return yield* withResumeHint(id, launch({ ...request, recording: { id, origin } }))
+  const { feature, input, options } = request
+  const features = roots?.map((root) => relative(directory, root))
+  const origin = { feature: keyOf(feature), input, options, cwd: relative(directory, "."), features }
+  const id = runId ?? newRunId()
+  if (runId !== undefined)
+    yield* noteChanged(id, yield* Effect.orElseSucceed(Runs.plan(id, { redo }), () => []))
+  return yield* withResumeHint(id, launch({ ...request, recording: { id, origin, redo } }))
 })
 
 export const awaitResult = (cluster: ClusterShape, id: string, json: boolean): Mode =>
@@ -88,7 +84,7 @@ export const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (
   const nextLine = piped
     ? Effect.promise(async (): Promise<string | undefined> => (await piped.next()).value)
     : askLine(paint("cyan", "\n> "))
-  let history: ReadonlyArray<HistoryTurn> = []
+  let history: ReadonlyArray<Message> = []
   if (!piped) yield* note(paint("dim", `Chatting with ${request.feature.name}. Ctrl-D ends.`))
   for (let prompt = opening ?? (yield* nextLine); prompt !== undefined; prompt = yield* nextLine) {
     if (prompt === "") continue
@@ -99,7 +95,7 @@ export const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (
       (error) => !piped && error instanceof HttpError,
       (error) => note(paint("red", inert(messageOf(error)))),
     )
-    if (isInferenceResult(result)) history = result.history
+    if (isInferenceResult(result)) history = toMessages(result.history)
   }
   if (!piped) yield* note("")
 })

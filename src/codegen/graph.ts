@@ -17,10 +17,10 @@ const label = (...lines: ReadonlyArray<string>): string =>
 
 const notesOf = (step: Step): Array<string> =>
   [
-    "target" in step &&
+    step._tag === "Call" &&
       step.each !== undefined &&
       `each ${Predicate.isString(step.each) ? step.each : "item"}`,
-    "target" in step && step.approve && "needs approval",
+    step._tag === "Call" && step.approve && "needs approval",
     step.retry > 0 && `retry ${step.retry}`,
   ].filter(Predicate.isString)
 
@@ -43,7 +43,7 @@ export const renderGraph = (feature: Feature, catalog: Catalog): string => {
   ): ReadonlyArray<string> => {
     const all = step.if === undefined ? conditions : [...conditions, `if ${step.if}`]
     const bypass = step.if === undefined ? [] : from
-    if ("parallel" in step)
+    if (step._tag === "Parallel")
       return [...new Set([...step.parallel.flatMap((branch) => drawStep(from, branch, all)), ...bypass])]
     const { kind, name } = step.target
     const id = node(kind, ...(step.id ? [step.id] : []), `${kind} ${name}`, ...notesOf(step))

@@ -1,123 +1,145 @@
 /** How a feature can fail. A binding's type lists only those of these that its feature can raise. */
-import * as Data from "effect/Data"
-import type { Diagnostic } from "./finding.ts"
-import type { Kind } from "./kinds.ts"
-import { type Limits, raiseLimit } from "./limits.ts"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
+import { Diagnostic } from "./finding.ts"
+import { kinds } from "./kinds.ts"
+import { defaultLimits, type Limits, raiseLimit } from "./limits.ts"
+
+const about = { message: Schema.String, feature: Schema.String }
 
 /** No such feature, or it has errors, which `diagnostics` then holds. */
-export class FeatureNotFound extends Data.TaggedError("FeatureNotFound")<{
-  readonly message: string
-  readonly feature: string
-  readonly kind?: Kind | undefined
-  readonly diagnostics: ReadonlyArray<Diagnostic>
-}> {}
+export class FeatureNotFound extends Schema.TaggedError<FeatureNotFound>()("FeatureNotFound", {
+  ...about,
+  kind: Schema.optional(Schema.Literals(kinds)),
+  diagnostics: Schema.Array(Diagnostic),
+}) {}
 
 /** The feature's input, output or errors have changed since the bindings were generated. */
-export class StaleBinding extends Data.TaggedError("StaleBinding")<{
-  readonly message: string
-  readonly feature: string
-}> {}
+export class StaleBinding extends Schema.TaggedError<StaleBinding>()("StaleBinding", about) {}
 
 /** The input does not fit the feature's declaration. */
-export class InvalidInput extends Data.TaggedError("InvalidInput")<{
-  readonly message: string
-  readonly feature: string
-}> {}
+export class InvalidInput extends Schema.TaggedError<InvalidInput>()("InvalidInput", about) {}
 
 /** The result does not fit the feature's `output:`. */
-export class InvalidOutput extends Data.TaggedError("InvalidOutput")<{
-  readonly message: string
-  readonly feature: string
-  readonly value: unknown
-}> {}
+export class InvalidOutput extends Schema.TaggedError<InvalidOutput>()("InvalidOutput", {
+  ...about,
+  value: Schema.Unknown,
+}) {}
 
 /** A JavaScript or TypeScript feature threw, or could not be loaded. */
-export class JsError extends Data.TaggedError("JsError")<{
-  readonly message: string
-  readonly feature: string
-  readonly cause: unknown
-}> {}
+export class JsError extends Schema.TaggedError<JsError>()("JsError", { ...about, cause: Schema.Defect() }) {}
 
-export interface ProcessFailure {
-  readonly message: string
-  readonly feature: string
+const processFields = {
+  ...about,
   /** `null` if a signal ended the process, or it never started. */
-  readonly exitCode: number | null
-  readonly signal: NodeJS.Signals | null
-  readonly stdout: string
-  readonly stderr: string
+  exitCode: Schema.NullOr(Schema.Int),
+  signal: Schema.NullOr(Schema.String),
+  stdout: Schema.String,
+  stderr: Schema.String,
 }
+export type ProcessFailure = Schema.Struct.Type<typeof processFields>
 
 /** A YAML action's program failed. */
-export class ShellError extends Data.TaggedError("ShellError")<ProcessFailure> {}
+export class ShellError extends Schema.TaggedError<ShellError>()("ShellError", processFields) {}
 
 /** A Python action failed. */
-export class PythonError extends Data.TaggedError("PythonError")<
-  ProcessFailure & { readonly traceback: string }
-> {}
-
-export type HttpReason =
-  | "BadRequest"
-  | "Unauthorized"
-  | "NotFound"
-  | "RateLimited"
-  | "BadGateway"
-  | "ServerError"
-  | "Unreachable"
-  | "CutStream"
-  | "Silent"
-  | "Misconfigured"
+export class PythonError extends Schema.TaggedError<PythonError>()("PythonError", {
+  ...processFields,
+  traceback: Schema.String,
+}) {}
 
 /** The model server failed. */
-export class HttpError extends Data.TaggedError("HttpError")<{
-  readonly message: string
-  readonly reason: HttpReason
-  readonly status?: number | undefined
-  readonly serverMessage?: string | undefined
+export class HttpError extends Schema.TaggedError<HttpError>()("HttpError", {
+  message: Schema.String,
+  reason: Schema.Literals([
+    "BadRequest",
+    "Unauthorized",
+    "NotFound",
+    "RateLimited",
+    "BadGateway",
+    "ServerError",
+    "Unreachable",
+    "CutStream",
+    "Silent",
+    "Misconfigured",
+  ]),
+  status: Schema.optional(Schema.Number),
+  serverMessage: Schema.optional(Schema.String),
   /** Milliseconds, from `Retry-After`. */
-  readonly retryAfter?: number | undefined
-}> {}
+  retryAfter: Schema.optional(Schema.Number),
+}) {}
+export type HttpReason = HttpError["reason"]
 
 /** An MCP server could not be started or reached. */
-export class McpError extends Data.TaggedError("McpError")<{
-  readonly message: string
-  readonly server: string
-}> {}
-
-/** A workflow step failed with `reason`. `Effect.catchReason("StepError", "ShellError", …)` picks one. */
-export class StepError<Reason = unknown> extends Data.TaggedError("StepError")<{
-  readonly message: string
-  readonly workflow: string
-  /** Counted from 1. A branch has the number of its `parallel`. */
-  readonly step: number
-  readonly stepName: string
-  readonly reason: Reason
-}> {}
+export class McpError extends Schema.TaggedError<McpError>()("McpError", {
+  message: Schema.String,
+  server: Schema.String,
+}) {}
 
 /** A step's `timeout` ran out. */
-export class TimedOut extends Data.TaggedError("TimedOut")<{
-  readonly message: string
-  readonly millis: number
-}> {}
+export class TimedOut extends Schema.TaggedError<TimedOut>()("TimedOut", {
+  message: Schema.String,
+  millis: Schema.Number,
+}) {}
 
 /** Approval was denied, or there was nobody to ask. */
-export class Refused extends Data.TaggedError("Refused")<{
-  readonly message: string
-  readonly feature: string
-}> {}
+export class Refused extends Schema.TaggedError<Refused>()("Refused", about) {}
 
 /** The caller's signal fired. */
-export class Aborted extends Data.TaggedError("Aborted")<{
-  readonly message: string
-  readonly cause: unknown
-}> {}
+export class Aborted extends Schema.TaggedError<Aborted>()("Aborted", {
+  message: Schema.String,
+  cause: Schema.Defect(),
+}) {}
 
 /** One of the configurable limits was passed. */
-export class LimitExceeded extends Data.TaggedError("LimitExceeded")<{
-  readonly message: string
-  readonly limit: keyof Limits
-  readonly maximum: number
-}> {}
+export class LimitExceeded extends Schema.TaggedError<LimitExceeded>()("LimitExceeded", {
+  message: Schema.String,
+  limit: Schema.Literals(Record.keys(defaultLimits)),
+  maximum: Schema.Number,
+}) {}
+
+/** A workflow step failed with `reason`. `Effect.catchReason("StepError", "ShellError", …)` picks one. */
+export class StepError<Reason = unknown> extends Schema.TaggedError<StepError>()("StepError", {
+  message: Schema.String,
+  workflow: Schema.String,
+  /** Counted from 1. A branch has the number of its `parallel`. */
+  step: Schema.Int,
+  stepName: Schema.String,
+  // A TypeScript feature may fail with errors of its own.
+  reason: Schema.suspend((): Schema.Codec<unknown> => Schema.Union([FeatureError, Schema.Defect()])),
+}) {
+  declare readonly reason: Reason
+}
+
+/** What any call of a binding can fail with. */
+export type CallError = FeatureNotFound | StaleBinding | InvalidInput | LimitExceeded | Aborted
+
+/** What a feature that is known only at run time can fail with, besides a TypeScript feature's own errors. */
+export const FeatureError = Schema.Union([
+  FeatureNotFound,
+  StaleBinding,
+  InvalidInput,
+  LimitExceeded,
+  Aborted,
+  InvalidOutput,
+  JsError,
+  ShellError,
+  PythonError,
+  HttpError,
+  McpError,
+  StepError,
+  TimedOut,
+  Refused,
+])
+export type FeatureError = typeof FeatureError.Type
+
+type Subject = { readonly kind: string; readonly name: string }
+
+export const invalidInput = ({ kind, name }: Subject, problem: string): InvalidInput =>
+  new InvalidInput({ feature: name, message: `Invalid input for ${kind} ${name}: ${problem}` })
+
+export const invalidOutput = ({ kind, name }: Subject, problem: string, value: unknown): InvalidOutput =>
+  new InvalidOutput({ feature: name, value, message: `Invalid output from ${kind} ${name}: ${problem}` })
 
 /** `what` ends before the figure: "the agent took more turns than". */
 export const limitExceeded = (limits: Limits, limit: keyof Limits, what: string): LimitExceeded =>
@@ -136,25 +158,3 @@ export const chainOf = (error: unknown): ReadonlyArray<unknown> => {
   }
   return [...chain]
 }
-
-/** What any call of a binding can fail with. */
-export type CallError = FeatureNotFound | StaleBinding | InvalidInput | LimitExceeded | Aborted
-
-/** What a feature that is known only at run time can fail with, besides a TypeScript feature's own errors. */
-export type FeatureError =
-  | CallError
-  | InvalidOutput
-  | JsError
-  | ShellError
-  | PythonError
-  | HttpError
-  | McpError
-  | StepError
-  | TimedOut
-  | Refused
-
-export const invalidInput = (
-  { kind, name }: { readonly kind: string; readonly name: string },
-  problem: string,
-): InvalidInput =>
-  new InvalidInput({ feature: name, message: `Invalid input for ${kind} ${name}: ${problem}` })

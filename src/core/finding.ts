@@ -2,6 +2,7 @@
  * Problems in files. A `Finding` points into a file by key path or offset, which costs nothing to make;
  * `locate.ts` turns it into a `Diagnostic`, with a line and column, only when somebody is to read it.
  */
+import * as Schema from "effect/Schema"
 
 export const codes = [
   "unreadable-file",
@@ -46,7 +47,7 @@ export const codes = [
 ] as const
 export type Code = (typeof codes)[number]
 
-export type Severity = "error" | "warning"
+export type Severity = Diagnostic["severity"]
 
 /** The way to a value in a YAML document. */
 export type KeyPath = ReadonlyArray<string | number>
@@ -60,13 +61,18 @@ export interface Finding {
   readonly fix?: string | undefined
 }
 
-export interface Diagnostic extends Omit<Finding, "at"> {
-  readonly path: string
-  readonly line: number
-  readonly column: number
+export const Diagnostic = Schema.Struct({
+  severity: Schema.Literals(["error", "warning"]),
+  code: Schema.Literals(codes),
+  message: Schema.String,
+  fix: Schema.optional(Schema.String),
+  path: Schema.String,
+  line: Schema.Int,
+  column: Schema.Int,
   /** The line itself. */
-  readonly source?: string | undefined
-}
+  source: Schema.optional(Schema.String),
+})
+export type Diagnostic = typeof Diagnostic.Type
 
 type Make = (code: Code, at: Finding["at"], message: string, fix?: string) => Finding
 export const error: Make = (code, at, message, fix) => ({ severity: "error", code, message, at, fix })

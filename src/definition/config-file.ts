@@ -57,8 +57,12 @@ export const ConfigFile = Schema.Struct({
     "Distinct runs that promote a skill. Default 2 and 5.",
   ),
   runs: optional(
-    Schema.Struct({ keepDays: Schema.optionalKey(Schema.Natural), keep: Schema.optionalKey(Schema.Natural) }),
-    "A finished run is pruned once it is older than keepDays (30) and not among the newest keep (100).",
+    Schema.Struct({
+      keepDays: optional(Schema.Natural, "A finished run is pruned once it is older than this (30)…"),
+      keep: optional(Schema.Natural, "…and not among this many of the newest (100)."),
+      sync: optional(Schema.Boolean, "false is faster, but a power cut may then lose finished steps."),
+    }),
+    "How recorded runs are kept.",
   ),
   limits: optional(
     Schema.Struct(Record.map(defaultLimits, () => Schema.optionalKey(Schema.Natural))),

@@ -92,6 +92,7 @@ interface StepControl {
 }
 
 export interface CallStep extends StepControl {
+  readonly _tag: "Call"
   readonly target: FeatureId & Mention
   readonly with?: Readonly<Record<string, unknown>> | ReadonlyArray<unknown> | undefined
   readonly each?: string | ReadonlyArray<unknown> | undefined
@@ -100,6 +101,7 @@ export interface CallStep extends StepControl {
 }
 
 export interface ParallelStep extends StepControl {
+  readonly _tag: "Parallel"
   readonly parallel: ReadonlyArray<Step>
 }
 
@@ -130,13 +132,24 @@ export interface Skill extends Declaration {
 export type Definition = Command | JavaScript | Python | Agent | Workflow | Skill
 
 export type Feature<D extends Definition = Definition> = D &
-  FeatureId & { readonly path: string; readonly builtin: boolean }
+  FeatureId & {
+    readonly path: string
+    readonly builtin: boolean
+    /** Of the text that the definition was read from. */
+    readonly textDigest: string
+  }
 
-/** Every step that calls a feature, in file order: a workflow's own, or an agent's hooks. */
-export const callSteps = (definition: Definition): Array<CallStep> => {
-  if (definition.form === "workflow") return flattenSteps(definition.steps)
-  return definition.form === "agent" ? flattenSteps([...definition.before, ...definition.after]) : []
+export type StepList = "steps" | "before" | "after"
+
+/** A workflow's own steps, or one of an agent's hooks. */
+export const stepsOf = (definition: Definition, list: StepList): ReadonlyArray<Step> => {
+  if (list === "steps") return definition.form === "workflow" ? definition.steps : []
+  return definition.form === "agent" ? definition[list] : []
 }
 
+/** Every step that calls a feature, in file order. */
+export const callSteps = (definition: Definition): Array<CallStep> =>
+  flattenSteps((["steps", "before", "after"] as const).flatMap((list) => stepsOf(definition, list)))
+
 export const flattenSteps = (steps: ReadonlyArray<Step>): Array<CallStep> =>
-  steps.flatMap((step) => ("parallel" in step ? flattenSteps(step.parallel) : [step]))
+  steps.flatMap((step) => (step._tag === "Parallel" ? flattenSteps(step.parallel) : [step]))

@@ -15,7 +15,7 @@ const marker = new RegExp(String.raw`\{(\{${body}\})\}|\{(${body})\}`, "gu")
 export const stepId: RegExp = new RegExp(`^${name}$`, "u")
 
 /** Splits text into its literal parts and references, in order. */
-export const partsOf = (text: string): Array<string | Reference> => {
+export const piecesOf = (text: string): Array<string | Reference> => {
   const parts: Array<string | Reference> = []
   let end = 0
   for (const { 0: source, 1: escaped, 2: path = "", index } of text.matchAll(marker)) {

@@ -1,23 +1,40 @@
 /** `SKILL.md` files of Squad, Agent Smith and the Agent Skills standard. */
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Schema from "effect/Schema"
 import { error, type Finding, warning } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
+import { decoder, Scalar } from "../schema/decode.ts"
 import { confidences, type Skill } from "./feature.ts"
 import { type FrontMatter, readFrontMatter } from "./front-matter.ts"
 
-const textOf = (value: unknown): string | undefined => {
-  if (Array.isArray(value)) return value.map(textOf).join(", ") || undefined
-  const scalar = Predicate.isString(value) || Predicate.isNumber(value) || Predicate.isBoolean(value)
-  return scalar ? String(value).trim() || undefined : undefined
-}
+/** Text may come as a list, and a list as text with commas or as a map of lists. */
+const Text = Schema.Union([Scalar, Schema.Array(Scalar)])
+const List = Schema.optionalKey(Schema.Json)
 
-/** Lists come as lists, as comma-separated text, and as maps of lists. */
-const listOf = (value: unknown): Array<string> => {
-  if (Predicate.isString(value)) return listOf(value.split(","))
-  if (Predicate.isObject(value)) return Object.values(value).flatMap(listOf)
-  return (Array.isArray(value) ? value : [value]).flatMap((item) =>
-    Predicate.isObjectKeyword(item) ? listOf(item) : (textOf(item) ?? []),
-  )
+const squadFields = {
+  domain: Schema.optionalKey(Text),
+  confidence: Schema.optionalKey(Scalar),
+  triggers: List,
+  roles: List,
+  agentRoles: List,
+  tags: List,
+  keywords: List,
+}
+const fields = { name: Schema.optionalKey(Text), description: Schema.optionalKey(Text), ...squadFields }
+const decode = decoder(Schema.Struct(fields), { lenient: Object.keys(fields) })
+
+const oneText = (value: typeof Text.Type = []): string | undefined =>
+  [value]
+    .flat()
+    .map((item) => String(item).trim())
+    .join(", ") || undefined
+
+const listOf = (value: Schema.Json = null, inList = false): Array<string> => {
+  if (Predicate.isObjectKeyword(value))
+    return Object.values(value).flatMap((item: Schema.Json) => listOf(item, Array.isArray(value)))
+  const text = String(value ?? "")
+  return (inList ? [text] : text.split(",")).map((item) => item.trim()).filter(Boolean)
 }
 
 /** Squad's own writer puts the confidence in the body. */
@@ -46,14 +63,16 @@ export const readSkill = (
   if (front === undefined) return undefined
   const { data } = front
   const body = front.body.trim()
-  const field = (key: string): unknown =>
-    data[key] ?? (Predicate.isObject(data.metadata) ? data.metadata[key] : undefined)
-  const description = textOf(data.description)
+  // Skills carry many keys that are for other tools, and Squad's may stand under `metadata`.
+  const nested = Predicate.isObject(data.metadata) ? data.metadata : {}
+  const given = Record.map(fields, (_, key) => data[key] ?? (key in squadFields ? nested[key] : undefined))
+  const file = decode(Record.filter(given, Predicate.isNotNullish), findings) ?? {}
+  const description = oneText(file.description)
   if (body === "") {
     findings.push((description ? warning : error)("skill-front-matter", 0, "the skill has no instructions"))
     if (description === undefined) return undefined
   }
-  const stated = textOf(field("confidence")) ?? confidenceInBody.exec(body)?.[2]
+  const stated = oneText(file.confidence) ?? confidenceInBody.exec(body)?.[2]
   const confidence = confidences.find((level) => level === stated?.toLowerCase())
   if (stated !== undefined && confidence === undefined) {
     findings.push(
@@ -70,12 +89,12 @@ export const readSkill = (
   }
   const skill: Skill = {
     form: "skill",
-    title: textOf(data.name) ?? id,
+    title: oneText(file.name) ?? id,
     description,
-    domain: textOf(field("domain")) ?? "general",
-    triggers: listOf(field("triggers")),
-    roles: listOf(field("roles") ?? data.agentRoles),
-    tags: listOf([field("tags"), field("keywords")].flatMap(listOf)),
+    domain: oneText(file.domain) ?? "general",
+    triggers: listOf(file.triggers),
+    roles: listOf(file.roles ?? file.agentRoles),
+    tags: [...listOf(file.tags), ...listOf(file.keywords)],
     confidence: confidence ?? "low",
     outline: outlineOf(body),
   }

@@ -5,13 +5,13 @@ import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import type { Kind } from "../core/kinds.ts"
 import { decoder, millisOf, OpenMap, optional, PositiveInt, TimeSpan } from "../schema/decode.ts"
 import type { Step, Workflow } from "./feature.ts"
-import { partsOf, soleReference, stepId } from "./reference.ts"
+import { piecesOf, soleReference, stepId } from "./reference.ts"
 import { declarationFields, labels, readDeclaration } from "./tool.ts"
 
 export const Steps = Schema.Array(Schema.Unknown)
 
 const OneReference = Schema.String.check(
-  Schema.makeFilter((text) => soleReference(partsOf(text)) !== undefined, {
+  Schema.makeFilter((text) => soleReference(piecesOf(text)) !== undefined, {
     expected: 'exactly one reference, such as "{step.field}" (logic belongs in an adaptater)',
   }),
 )
@@ -91,6 +91,7 @@ export const readSteps = (
       const { each, concurrency = 1, approve = false } = step
       return [
         {
+          _tag: "Call",
           ...control,
           label: labelFor(step.id ?? target.name),
           target,
@@ -106,7 +107,7 @@ export const readSteps = (
         findings.push(error("invalid-value", [...at, key], `"${key}" belongs on a branch, not on "parallel"`))
       }
       const parallel = readSteps(step.parallel, [...at, "parallel"], findings)
-      return [{ ...control, label: labelFor(step.id ?? "parallel"), parallel }]
+      return [{ _tag: "Parallel", ...control, label: labelFor(step.id ?? "parallel"), parallel }]
     }
     if (target || !findings.slice(reported).some(({ severity }) => severity === "error")) {
       const message = "a step needs exactly one of action, agent, adaptater, cmd, workflow and parallel"

@@ -2,6 +2,8 @@
  * The features of a project at one moment. It never changes: a run keeps its catalog, and an edit makes a new
  * one. Linking is lazy, so running one feature does not check ten thousand.
  */
+import * as Effect from "effect/Effect"
+import { memoize } from "effect/Function"
 import * as Result from "effect/Result"
 import { FeatureNotFound } from "../core/errors.ts"
 import { type Diagnostic, error, type Finding, isError, summarize } from "../core/finding.ts"
@@ -10,12 +12,13 @@ import { didYouMean } from "../core/suggest.ts"
 import { callSteps, type Feature } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
 import { readText } from "../platform/files.ts"
+import type { Parameter } from "../schema/json-schema.ts"
 import type { Config } from "./config.ts"
 import { aliasOrder, type Election, type Entry, isRegistered, twinOf } from "./entry.ts"
 import { findTool, link, type Linked } from "./link.ts"
 import type { Scan } from "./scan.ts"
-import type { Signature } from "./signature.ts"
-import { memoize, type Sources } from "./sources.ts"
+import { type Signature, signatureHash, withOptionalVariables } from "./signature.ts"
+import type { Sources } from "./sources.ts"
 
 export class Catalog {
   readonly config: Config
@@ -32,7 +35,7 @@ export class Catalog {
     this.sources = sources
   }
 
-  readonly #linked: (feature: Feature) => Linked = memoize((feature) =>
+  readonly #linked: (feature: Feature) => Linked = memoize((feature: Feature) =>
     link(feature, {
       winners: this.election.winners,
       sources: this.sources,
@@ -108,6 +111,17 @@ export class Catalog {
     return this.#linked(feature).signature
   }
 
+  /** What a call's input is checked against. An agent looks for its missing variables itself, further afield. */
+  inputParameters(feature: Feature): ReadonlyArray<Parameter> | undefined {
+    const { parameters } = this.signature(feature)
+    return parameters && feature.form === "agent" ? withOptionalVariables(parameters) : parameters
+  }
+
+  /** What ties a generated binding to the feature's file. */
+  readonly signatureHash: (feature: Feature) => string = memoize((feature: Feature) =>
+    signatureHash(this.signature(feature)),
+  )
+
   /** A feature whose own file is sound, whether or not what it refers to is. */
   registered({ kind, name }: FeatureId): Feature | undefined {
     const entry = this.election.winners[kind].get(name)
@@ -165,7 +179,7 @@ export class Catalog {
   }
 
   /** A feature with its steps and tools, and theirs. */
-  readonly reachableFrom: (feature: Feature) => ReadonlySet<Feature> = memoize((feature) => {
+  readonly reachableFrom: (feature: Feature) => ReadonlySet<Feature> = memoize((feature: Feature) => {
     const found = new Set([feature])
     for (const each of found) {
       const tools = each.form === "agent" ? each.tools.map(({ name }) => this.tool(name)) : []
@@ -188,3 +202,13 @@ export const notFound = (catalog: Catalog, id: FeatureId | string): FeatureNotFo
     ...catalog.explain(id),
     ...(typeof id === "string" ? { feature: id } : { feature: id.name, kind: id.kind }),
   })
+
+/** `reference` is an id, or `name` or `kind/name` as text. */
+export const lookUp = (
+  catalog: Catalog,
+  reference: FeatureId | string,
+): Effect.Effect<Feature, FeatureNotFound> => {
+  const id = typeof reference === "string" ? catalog.identify(reference)[0] : reference
+  const feature = id && catalog.usable(id)
+  return feature ? Effect.succeed(feature) : Effect.fail(notFound(catalog, id ?? reference))
+}

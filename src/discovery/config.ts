@@ -1,13 +1,13 @@
 /** Finds and reads the config, and settles every default. */
-import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { dirname, join, resolve } from "node:path"
-import { type Diagnostic, error, type Finding, isError, summarize, warning } from "../core/finding.ts"
+import { Diagnostic, error, type Finding, isError, summarize, warning } from "../core/finding.ts"
 import type { FeatureId } from "../core/kinds.ts"
 import { defaultLimits, type Limits } from "../core/limits.ts"
 import { suggestOrList } from "../core/suggest.ts"
@@ -17,12 +17,13 @@ import { diagnose } from "../definition/parse.ts"
 import { parseYaml } from "../definition/yaml.ts"
 import { readText, statOf } from "../platform/files.ts"
 import { packageRoot } from "../platform/package.ts"
+import { type Secrets, secretsOf } from "./secrets.ts"
 
 /** The config file cannot be used. */
-export class ConfigError extends Data.TaggedError("ConfigError")<{
-  readonly message: string
-  readonly diagnostics: ReadonlyArray<Diagnostic>
-}> {}
+export class ConfigError extends Schema.TaggedError<ConfigError>()("ConfigError", {
+  message: Schema.String,
+  diagnostics: Schema.Array(Diagnostic),
+}) {}
 
 export interface Root {
   readonly path: string
@@ -47,10 +48,11 @@ export interface Config {
   readonly python: string | undefined
   readonly backends: ReadonlyMap<string, Backend>
   readonly defaultBackend: string
+  readonly secrets: Secrets
   readonly agents: ReadonlyMap<string, Readonly<Record<string, unknown>>>
   readonly embeddings: ConfigFile["embeddings"]
   readonly confidence: { readonly medium: number; readonly high: number }
-  readonly runs: { readonly keepDays: number; readonly keep: number }
+  readonly runs: { readonly keepDays: number; readonly keep: number; readonly sync: boolean }
   readonly limits: Limits
   readonly diagnostics: ReadonlyArray<Diagnostic>
   /** Finds the places of further findings in the config's file. */
@@ -219,10 +221,11 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
       ),
       python: file.python && /[\\/]/.test(file.python) ? expand(directory, file.python) : file.python,
       ...backends,
+      secrets: secretsOf(backends.backends.values()),
       agents: new Map(Object.entries({ ...file.tasks, ...file.agents })),
       embeddings: file.embeddings,
       confidence: { medium: 2, high: 5, ...file.confidence },
-      runs: { keepDays: 30, keep: 100, ...file.runs },
+      runs: { keepDays: 30, keep: 100, sync: true, ...file.runs },
       limits: { ...defaultLimits, ...file.limits },
       diagnostics,
       locate,

@@ -1,14 +1,21 @@
 /** A feature file with what was parsed from it, and the choice among files that share a name. */
 import * as Result from "effect/Result"
+import { crc32 } from "node:zlib"
 import { isError } from "../core/finding.ts"
 import { keyOf, type Kind } from "../core/kinds.ts"
 import type { Limits } from "../core/limits.ts"
 import type { Feature } from "../definition/feature.ts"
 import { type Parsed, parseFeature } from "../definition/parse.ts"
+import { digest } from "../platform/digest.ts"
 import { readText } from "../platform/files.ts"
 import type { FeatureFile } from "./scan.ts"
 
 export type State = "ok" | "broken" | "helper"
+
+type Stored = Parsed & { readonly textDigest: string }
+
+/** SQLite does not notice damage inside a value, and a damaged command would still fit any Schema. */
+const sealed = (json: string): string => `${crc32(json).toString(16).padStart(8, "0")}${json}`
 
 /** Holds its parse as JSON until asked, so that a start pays only for the features that it uses. */
 export class Entry {
@@ -16,7 +23,7 @@ export class Entry {
   readonly state: State
   readonly json: string
   readonly #limits: Limits
-  #parsed: Parsed | undefined
+  #parsed: Stored | undefined
   #feature: Feature | undefined
 
   constructor(file: FeatureFile, state: State, json: string, limits: Limits) {
@@ -28,37 +35,38 @@ export class Entry {
 
   static read(file: FeatureFile, limits: Limits): Entry {
     const text = readText(file.path, limits, file.size)
-    const parsed: Parsed = Result.isSuccess(text)
-      ? parseFeature(file, text.success, limits)
-      : { findings: [text.failure] }
+    const parsed: Stored = Result.isSuccess(text)
+      ? { ...parseFeature(file, text.success, limits), textDigest: digest(text.success) }
+      : { findings: [text.failure], textDigest: "" }
     const state = parsed.findings.some(isError) ? "broken" : parsed.helper ? "helper" : "ok"
     // A failure to read may pass without the file changing, so it is not remembered.
     const entry = new Entry(
       Result.isSuccess(text) ? file : { ...file, stamp: "" },
       state,
-      JSON.stringify(parsed),
+      sealed(JSON.stringify(parsed)),
       limits,
     )
     entry.#parsed = parsed
     return entry
   }
 
-  /** SQLite does not notice damage inside a value, so a row that no longer parses is read from its file. */
-  get parsed(): Parsed {
-    return (this.#parsed ??= Result.getOrElse(
-      Result.try((): Parsed => JSON.parse(this.json)),
-      () => Entry.read(this.file, this.#limits).parsed,
-    ))
+  get parsed(): Stored {
+    if (this.#parsed) return this.#parsed
+    const json = this.json.slice(8)
+    const parsed: Stored =
+      sealed(json) === this.json ? JSON.parse(json) : Entry.read(this.file, this.#limits).parsed
+    return (this.#parsed = parsed)
   }
 
   get feature(): Feature | undefined {
     const { kind, name, path, root } = this.file
-    const { definition } = this.parsed
+    const { definition, textDigest } = this.parsed
     return (this.#feature ??= definition && {
       ...definition,
       kind,
       name,
       path,
+      textDigest,
       builtin: root.origin === "builtin",
     })
   }

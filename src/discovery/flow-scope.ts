@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import { suggestOrList } from "../core/suggest.ts"
-import { partsOf, type Reference, soleReference } from "../definition/reference.ts"
+import { piecesOf, type Reference, soleReference } from "../definition/reference.ts"
 import { type JsonSchema, objectSchema, type Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
 
@@ -35,7 +35,7 @@ export interface Use {
 /** The step that a reference reads, if an `if` may skip that step and not this one. */
 export const skippable = ({ root }: Reference, scope: Scope): boolean =>
   (scope.finished.get(root)?.conditions ?? []).some((condition) => !scope.conditions.includes(condition)) &&
-  !scope.conditions.some((condition) => soleReference(partsOf(condition))?.root === root)
+  !scope.conditions.some((condition) => soleReference(piecesOf(condition))?.root === root)
 
 const inputType = ({ fields: [name, ...deeper] }: Reference, scope: Scope, use: Use): Type.Type => {
   if (scope.inputs) return Type.typeOf(objectSchema(scope.inputs), "checked")
@@ -127,7 +127,7 @@ export const valueType = (value: unknown, at: KeyPath, scope: Scope, use: Use): 
   }
   if (Predicate.isNumber(value) || Predicate.isBoolean(value)) return { is: "literal", value }
   if (!Predicate.isString(value)) return { is: "literal", value: null }
-  const parts = partsOf(value)
+  const parts = piecesOf(value)
   const sole = soleReference(parts)
   if (sole) return referenceType(sole, at, scope, use)
   if (parts.every(Predicate.isString)) return { is: "literal", value: parts.join("") }

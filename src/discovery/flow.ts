@@ -5,7 +5,7 @@ import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import type { FeatureId } from "../core/kinds.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import type { CallStep, Step } from "../definition/feature.ts"
-import { partsOf } from "../definition/reference.ts"
+import { piecesOf } from "../definition/reference.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
 import { conform } from "../schema/validate.ts"
@@ -16,10 +16,10 @@ import { failing, type Failures, mergeFailures, type Signature } from "./signatu
 export type SignatureOf = (id: FeatureId) => Signature | undefined
 
 const idsIn = (step: Step): Array<string> =>
-  [step.id ?? [], "parallel" in step ? step.parallel.flatMap(idsIn) : []].flat()
+  [step.id ?? [], step._tag === "Parallel" ? step.parallel.flatMap(idsIn) : []].flat()
 
 const skippedIn = (value: unknown, scope: Scope): string | undefined =>
-  (Predicate.isString(value) ? partsOf(value) : []).flatMap((part) =>
+  (Predicate.isString(value) ? piecesOf(value) : []).flatMap((part) =>
     Predicate.isString(part) || !skippable(part, scope) ? [] : part.root,
   )[0]
 
@@ -183,7 +183,7 @@ export const checkFlow = (
       valueType(step.if, [...step.at, "if"], outer, { required: false, schema: {} })
     const conditional = step.if !== undefined && step.if !== true
     const scope = conditional ? { ...outer, conditions: [...outer.conditions, String(step.if)] } : outer
-    const type = "parallel" in step ? branchTypes(step.parallel, scope) : callType(step, scope)
+    const type = step._tag === "Parallel" ? branchTypes(step.parallel, scope) : callType(step, scope)
     reasons.push(failing(step.timeout !== undefined && "TimedOut"))
     if (step.id !== undefined) {
       if (scope.finished.has(step.id))

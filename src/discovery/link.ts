@@ -142,8 +142,7 @@ const workflowSignature = (
     findings.push(error("type-mismatch", ["output"], message))
   }
   const [first] = workflow.steps
-  const opening =
-    first && "target" in first && !first.with && !first.each ? signatureOf(first.target) : undefined
+  const opening = first?._tag === "Call" && !first.with && !first.each ? signatureOf(first.target) : undefined
   const forwarded = opening?.parameters ?? opening?.forwarded
   const own = inferred.filter(({ name }) => !forwarded?.some((parameter) => parameter.name === name))
   const parameters = workflow.parameters ?? (inferred.length > 0 ? [...(forwarded ?? []), ...own] : undefined)

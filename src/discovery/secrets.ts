@@ -1,10 +1,11 @@
 /** API keys: read from the environment when they are used, and masked wherever text could carry them. */
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
-import type { Backend } from "./config.ts"
 
 /** The key, or the name of the variable that should hold it. One unset key breaks only its own backend. */
-export const apiKeyOf = ({ apiKey }: Backend): Result.Result<string | undefined, string> => {
+export const apiKeyOf = (
+  apiKey: Redacted.Redacted | undefined,
+): Result.Result<string | undefined, string> => {
   const written = apiKey && Redacted.value(apiKey)
   const variable = /^\$\{?(\w+)\}?$/.exec(written ?? "")?.[1]
   if (variable === undefined) return Result.succeed(written)
@@ -12,17 +13,27 @@ export const apiKeyOf = ({ apiKey }: Backend): Result.Result<string | undefined,
   return value ? Result.succeed(value) : Result.fail(variable)
 }
 
-// Local servers take placeholders such as "ollama" or "lm-studio", and masking those would mangle ordinary text.
-const isSecret = (key: string | undefined): key is string =>
-  key !== undefined && key.length >= 8 && key !== "lm-studio"
+// Local servers take placeholders such as "anything" or "not-needed", and masking those would rewrite ordinary text.
+const looksSecret = (key: string): boolean =>
+  key.length >= 20 || (key.length >= 8 && /[a-z][A-Z]|\d\D|\D\d/.test(key))
 
-export const redactor =
-  (backends: ReadonlyArray<Backend>) =>
-  (text: string): string => {
-    let masked = text
-    for (const backend of backends) {
-      const key = backend.apiKey && Result.getOrUndefined(apiKeyOf(backend))
-      if (isSecret(key) && masked.includes(key)) masked = masked.replaceAll(key, "<redacted>")
-    }
-    return masked
+export interface Secrets {
+  /** The keys that are set now, each with its backend's name. */
+  readonly keys: () => Array<readonly [backend: string, key: string]>
+  readonly redact: (text: string) => string
+}
+
+export const secretsOf = (
+  backends: Iterable<{ readonly name: string; readonly apiKey?: Redacted.Redacted | undefined }>,
+): Secrets => {
+  const keyed = [...backends].filter(({ apiKey }) => apiKey)
+  const keys: Secrets["keys"] = () =>
+    keyed.flatMap(({ name, apiKey }) => {
+      const key = Result.getOrUndefined(apiKeyOf(apiKey))
+      return key && looksSecret(key) ? [[name, key] as const] : []
+    })
+  return {
+    keys,
+    redact: (text) => keys().reduce((left, [, key]) => left.replaceAll(key, "<redacted>"), text),
   }
+}

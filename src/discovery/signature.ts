@@ -1,4 +1,5 @@
 /** What a feature takes, returns and fails with: the one description behind validation, checks and bindings. */
+import { memoize } from "effect/Function"
 import type { FeatureId } from "../core/kinds.ts"
 import { formatOf } from "../core/source.ts"
 import type { Agent, Feature } from "../definition/feature.ts"
@@ -55,6 +56,15 @@ const agentParameters = (agent: Agent): Array<Parameter> => {
   ]
   return declared.filter(({ name }, i) => declared.findIndex((other) => other.name === name) === i)
 }
+
+export const withOptionalVariables: (parameters: ReadonlyArray<Parameter>) => ReadonlyArray<Parameter> =
+  memoize((parameters: ReadonlyArray<Parameter>) =>
+    parameters.map(({ name, required, schema: { default: _, ...schema } }) => ({
+      name,
+      required: required && name === "prompt",
+      schema,
+    })),
+  )
 
 /** A signature from the feature's own file; a workflow's steps and an agent's hooks then refine it. */
 export const declaredSignature = (feature: Feature): Signature => {

@@ -18,7 +18,8 @@ export interface Sources {
   readonly digest: (paths: ReadonlyArray<string>) => string
 }
 
-export const memoize = <K, V>(compute: (key: K) => V): ((key: K) => V) => {
+// Effect's `memoize` takes only objects as keys.
+const remembering = <K, V>(compute: (key: K) => V): ((key: K) => V) => {
   const known = new Map<K, { readonly value: V }>()
   return (key) => {
     const found = known.get(key) ?? { value: compute(key) }
@@ -47,15 +48,15 @@ const pythonImports = (folders: ReadonlyArray<string>, text: string): Array<stri
     )
 
 export const makeSources = (limits: Limits, onRead?: (path: string) => void): Sources => {
-  const text = memoize((path: string) => {
+  const text = remembering((path: string) => {
     onRead?.(path)
     return readText(path, limits)
   })
   const textOrNothing = (path: string): string => Result.getOrElse(text(path), () => "")
-  const digestOf = memoize((path: string) => digest(textOrNothing(path)))
-  const realFolder = memoize((path: string) => dirname(realPath(path)))
+  const digestOf = remembering((path: string) => digest(textOrNothing(path)))
+  const realFolder = remembering((path: string) => dirname(realPath(path)))
 
-  const jsImportsOf = memoize((path: string) => javaScriptImports(realFolder(path), textOrNothing(path)))
+  const jsImportsOf = remembering((path: string) => javaScriptImports(realFolder(path), textOrNothing(path)))
   const importsOf = (path: string, script: string): ReadonlyArray<string> =>
     formatOf(path) === "python"
       ? pythonImports([realFolder(script), realFolder(path)], textOrNothing(path)).filter((candidate) =>

@@ -1,72 +1,206 @@
-/** Values as JSON that reads back as the same value. What would come back as something else is refused. */
+/**
+ * Values as JSON that reads back as the same value. What JSON lacks is written as `{ $: type, value }`. Stored
+ * keys are digests of this form, so the format's version fixes it.
+ */
+import * as Data from "effect/Data"
+import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Result from "effect/Result"
+import { FeatureError } from "../core/errors.ts"
+import type { Named } from "../core/plain.ts"
+import { InferenceResult, isInferenceResult } from "../core/result.ts"
+import { messageOf } from "../core/text.ts"
+import type { Secrets } from "../discovery/secrets.ts"
+import { type Lost, lostBehind, lostFrom } from "./lost.ts"
+
+export interface Packing {
+  /** An API key is stored as the name of its backend. */
+  readonly keys: ReturnType<Secrets["keys"]>
+  /** For digests, in which the order of an object's keys must not count. */
+  readonly sorted?: boolean
+}
+
+export interface Unpacking {
+  readonly keys: Packing["keys"]
+  /** Gives what stands in for a value that cannot be rebuilt. */
+  readonly standIn: (lost: Lost) => unknown
+}
 
 const tagged = (type: string, value?: unknown): unknown => ({ $: type, value })
 
-const pack = (value: unknown): unknown => {
-  if (value === null || typeof value === "string" || typeof value === "boolean") return value
-  if (typeof value === "number")
-    return Number.isFinite(value) && !Object.is(value, -0)
-      ? value
-      : tagged("number", Object.is(value, -0) ? "-0" : String(value))
-  if (value === undefined) return tagged("undefined")
-  if (typeof value === "bigint") return tagged("bigint", String(value))
-  const prototype: unknown = Object.getPrototypeOf(value)
-  if (Array.isArray(value) && prototype === Array.prototype && Object.keys(value).length === value.length)
-    return value.map(pack)
-  if (Predicate.isObject(value) && (prototype === Object.prototype || prototype === null)) {
-    const entries = Object.entries(value).map(([key, member]) => [key, pack(member)])
-    if (
-      Object.getOwnPropertySymbols(value).some((key) =>
-        Object.prototype.propertyIsEnumerable.call(value, key),
-      )
-    )
-      throw new TypeError("a symbol key")
-    return prototype === null
-      ? tagged("bare", entries)
-      : Object.hasOwn(value, "$")
-        ? tagged("object", entries)
-        : Object.fromEntries(entries)
-  }
-  if (value instanceof Date && prototype === Date.prototype) return tagged("Date", pack(value.getTime()))
-  if (value instanceof Map && prototype === Map.prototype) return tagged("Map", pack([...value]))
-  if (value instanceof Set && prototype === Set.prototype) return tagged("Set", pack([...value]))
-  if (value instanceof Uint8Array && (prototype === Uint8Array.prototype || prototype === Buffer.prototype)) {
-    return tagged(Buffer.isBuffer(value) ? "Buffer" : "Uint8Array", Buffer.from(value).toString("base64"))
-  }
-  throw new TypeError("not plain data")
+const ownErrors = new Map<unknown, new (fields: never) => Error>(
+  FeatureError.members.map((member) => [member.identifier, member]),
+)
+const nativeErrors = [Error, TypeError, RangeError, SyntaxError, ReferenceError, EvalError, URIError]
+const byteViews = [
+  Uint8Array,
+  Int8Array,
+  Uint8ClampedArray,
+  Int16Array,
+  Uint16Array,
+  Int32Array,
+  Uint32Array,
+  Float32Array,
+  Float64Array,
+  BigInt64Array,
+  BigUint64Array,
+]
+
+/** An application's own error comes back with its tag, name and fields. */
+class ReplayedError extends Data.Error<Named> {}
+
+const packText = (text: string, { keys }: Packing): unknown => {
+  const [backend, key] = keys.find(([, candidate]) => text.includes(candidate)) ?? []
+  return key === undefined
+    ? text
+    : tagged("key", [backend, ...text.split(key).map((piece) => packText(piece, { keys }))])
 }
 
-const pairs = (value: unknown): Array<[string, unknown]> => (Array.isArray(value) ? value : [])
+export const pack = (root: unknown, how: Packing): unknown => {
+  const open = new Set<unknown>()
+  const entriesOf = (object: object): Array<[string, unknown]> => {
+    const entries = Object.entries(object)
+    if (how.sorted) entries.sort(([a], [b]) => (a < b ? -1 : 1))
+    for (const entry of entries) entry[1] = visit(entry[1])
+    return entries
+  }
+  const bytes = (type: string, buffer: Buffer): unknown =>
+    how.keys.some(([, key]) => buffer.includes(key))
+      ? tagged(type, [packText(buffer.toString("latin1"), how)])
+      : tagged(type, buffer.toString("base64"))
 
-const revivers: Record<string, (value: unknown) => unknown> = {
+  const visitObject = (value: object): unknown => {
+    const prototype: unknown = Object.getPrototypeOf(value)
+    if (Array.isArray(value) && prototype === Array.prototype)
+      return Object.keys(value).length === value.length
+        ? value.map(visit)
+        : tagged("array", [value.length, entriesOf(value)])
+    if (prototype === null) return tagged("bare", entriesOf(value))
+    if (prototype === Object.prototype) {
+      const entries = entriesOf(value)
+      const awkward = entries.some(([name]) => name === "$" || packText(name, how) !== name)
+      return awkward
+        ? tagged(
+            "object",
+            entries.map(([name, member]) => [packText(name, how), member]),
+          )
+        : Object.fromEntries(entries)
+    }
+    if (isInferenceResult(value)) return tagged("InferenceResult", Object.fromEntries(entriesOf(value)))
+    if (value instanceof Date && prototype === Date.prototype) return tagged("Date", visit(value.getTime()))
+    if (value instanceof Map && prototype === Map.prototype) return tagged("Map", visit([...value]))
+    if (value instanceof Set && prototype === Set.prototype) return tagged("Set", visit([...value]))
+    if (value instanceof URL) return tagged("URL", visit(value.href))
+    if (value instanceof URLSearchParams) return tagged("URLSearchParams", visit([...value]))
+    if (value instanceof RegExp) return tagged("RegExp", visit([value.source, value.flags]))
+    if (Option.isOption(value)) return tagged("Option", visit(Option.toArray(value)))
+    if (value instanceof ArrayBuffer) return bytes("ArrayBuffer", Buffer.from(value))
+    const view = Buffer.isBuffer(value) ? Buffer : byteViews.find((type) => prototype === type.prototype)
+    if (view && ArrayBuffer.isView(value))
+      return bytes(view.name, Buffer.from(value.buffer, value.byteOffset, value.byteLength))
+    if (value instanceof Error) {
+      const { name, message, cause } = value
+      const type = nativeErrors.find((native) => prototype === native.prototype)?.name
+      const tag = Predicate.hasProperty(value, "_tag") && { _tag: value._tag }
+      const fields = Object.assign({}, value, tag, { message }, "cause" in value && { cause })
+      return tagged("Error", [type ?? null, name, visit(fields)])
+    }
+    return tagged("lost", visit(lostFrom(value)))
+  }
+
+  const visit = (value: unknown): unknown => {
+    if (typeof value === "string") return packText(value, how)
+    if (value === null || typeof value === "boolean") return value
+    if (typeof value === "number")
+      return Number.isFinite(value) && !Object.is(value, -0)
+        ? value
+        : tagged("number", Object.is(value, -0) ? "-0" : String(value))
+    if (value === undefined) return tagged("undefined")
+    if (typeof value === "bigint") return tagged("bigint", String(value))
+    if (typeof value !== "object") return tagged("lost", { what: `a ${typeof value}` })
+    if (open.has(value)) return tagged("lost", { what: "an object that holds itself" })
+    open.add(value)
+    const lost = lostBehind(value)
+    const packed = lost ? tagged("lost", visit(lost)) : visitObject(value)
+    open.delete(value)
+    return packed
+  }
+
+  try {
+    return visit(root)
+  } catch (cause) {
+    return tagged("lost", { what: `a value that could not be read (${messageOf(cause)})` })
+  }
+}
+
+const list = <Item = unknown>(value: unknown): Array<Item> => (Array.isArray(value) ? value : [])
+const pairs = list<[string, unknown]>
+const bufferOf = (value: unknown): Buffer =>
+  Array.isArray(value) ? Buffer.from(String(value[0]), "latin1") : Buffer.from(String(value), "base64")
+const arrayBufferOf = (value: unknown): ArrayBuffer => new Uint8Array(bufferOf(value)).buffer
+
+const reviveError = (packed: unknown): Error => {
+  const [type, name, given] = list(packed)
+  const fields = Predicate.isObject(given) ? given : {}
+  const Own = ownErrors.get(fields._tag)
+  const own = Own && Result.getOrUndefined(Result.try(() => new Own(fields as never)))
+  if (own) return own
+  const Native = nativeErrors.find((native) => native.name === type)
+  const { message, cause, ...others } = fields
+  const error = Native
+    ? Object.assign(new Native(String(message), "cause" in fields ? { cause } : {}), others)
+    : new ReplayedError(fields)
+  return error.name === name ? error : Object.defineProperty(error, "name", { value: name, writable: true })
+}
+
+const revivers: Record<string, (value: unknown, how: Unpacking) => unknown> = {
   undefined: () => undefined,
-  number: Number,
+  number: (value) => Number(value),
   bigint: (value) => BigInt(String(value)),
   object: (value) => Object.fromEntries(pairs(value)),
   bare: (value) => Object.setPrototypeOf(Object.fromEntries(pairs(value)), null),
+  array: (value) => Object.assign([], { length: list(value)[0] }, Object.fromEntries(pairs(list(value)[1]))),
   Date: (value) => new Date(Number(value)),
   Map: (value) => new Map(pairs(value)),
-  Set: (value) => new Set(pairs(value)),
-  Buffer: (value) => Buffer.from(String(value), "base64"),
-  Uint8Array: (value) => new Uint8Array(Buffer.from(String(value), "base64")),
+  Set: (value) => new Set(list(value)),
+  URL: (value) => new URL(String(value)),
+  URLSearchParams: (value) => new URLSearchParams(list<[string, string]>(value)),
+  RegExp: (value) => new RegExp(String(list(value)[0]), String(list(value)[1])),
+  Option: (value) => Option.fromIterable(list(value)),
+  Buffer: bufferOf,
+  ArrayBuffer: arrayBufferOf,
+  ...Object.fromEntries(
+    byteViews.map((View) => [View.name, (value: unknown) => Reflect.construct(View, [arrayBufferOf(value)])]),
+  ),
+  Error: reviveError,
+  InferenceResult: (value) => new InferenceResult(value as InferenceResult),
+  lost: (value, { standIn }) => standIn(value as Lost),
+  key: (value, { keys, standIn }) => {
+    const [backend, ...pieces] = list<string>(value)
+    const [, key] = keys.find(([name]) => name === backend) ?? []
+    return key === undefined
+      ? standIn({ what: `the key of the backend "${backend}", which is not set` })
+      : pieces.join(key)
+  },
 }
 
-const unpack = (value: unknown): unknown => {
-  if (Array.isArray(value)) return value.map(unpack)
-  if (!Predicate.isObject(value)) return value
-  if (Predicate.isString(value.$)) return revivers[value.$]?.(unpack(value.value))
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, unpack(member)]))
+export const unpack = (packed: unknown, how: Unpacking): unknown => {
+  if (Array.isArray(packed)) return packed.map((item) => unpack(item, how))
+  if (!Predicate.isObject(packed)) return packed
+  if (!Predicate.isString(packed.$)) return Record.map(packed, (member) => unpack(member, how))
+  const revive = revivers[packed.$]
+  if (revive === undefined) throw new Error(`no type is named "${packed.$}"`)
+  return revive(unpack(packed.value, how), how)
 }
 
-/** `undefined` for a value that holds a function, an instance of a class, or a cycle. */
-export const encode = (value: unknown): string | undefined => {
-  try {
-    return JSON.stringify(pack(value))
-  } catch {
-    return undefined
+export const encode = (value: unknown, { keys }: Secrets): string =>
+  JSON.stringify(pack(value, { keys: keys() }))
+
+/** Fails with what cannot be rebuilt, or with what is wrong with the text. */
+export const decode = (text: string, { keys }: Secrets): Result.Result<unknown, string> => {
+  const standIn = ({ what }: Lost): never => {
+    throw new Error(`it holds ${what}`)
   }
+  return Result.try({ try: () => unpack(JSON.parse(text), { keys: keys(), standIn }), catch: messageOf })
 }
-
-/** `A` is the type that was encoded: the stores hold nothing but our own writing. */
-export const decode = <A = unknown>(text: string): A => unpack(JSON.parse(text)) as A

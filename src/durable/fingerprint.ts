@@ -1,25 +1,37 @@
-/** What a feature's definition amounts to. A recorded result is reused only while this is unchanged. */
+/** Digests of what the user wrote or passed. They tell what has changed since a step ran. */
+import { memoize } from "effect/Function"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Result from "effect/Result"
-import type { Feature } from "../definition/feature.ts"
+import { keyOf } from "../core/kinds.ts"
+import { isPlainObject } from "../core/plain.ts"
+import type { CallStep, Feature } from "../definition/feature.ts"
 import { fill } from "../definition/template.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { includePath } from "../discovery/link.ts"
+import type { Secrets } from "../discovery/secrets.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
+import { HandedOn } from "../execution/edge/arguments.ts"
+import type { CodeCall } from "../execution/journal.ts"
+import type { Options } from "../execution/options.ts"
 import { digest } from "../platform/digest.ts"
+import { pack, type Packing } from "./codec.ts"
+import { lostBehind } from "./lost.ts"
 
 /** The files of the skills that `text` draws in with `%name`. */
-export const skillsIn = (text: string, catalog: Catalog): Array<string> => {
+const skillsIn = (text: string, catalog: Catalog): Array<string> => {
   const paths: Array<string | undefined> = []
   if (text.includes("%"))
     fill(text, { skill: (name) => void paths.push(catalog.usable({ kind: "skill", name })?.path) })
   return paths.filter((path) => path !== undefined)
 }
 
+/** Besides its own. */
 const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
   const { sources, config } = catalog
   if (feature.form === "javascript" || feature.form === "python")
-    return sources.modules(feature.path, config.bindings)
-  if (feature.form !== "agent") return feature.form === "skill" ? [feature.path] : []
+    return sources.modules(feature.path, config.bindings).slice(1)
+  if (feature.form !== "agent") return []
   const includes = feature.includes.map(({ name }) => includePath(feature, name))
   const templates = [
     feature.prompt,
@@ -33,19 +45,88 @@ const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
   return [...includes, ...listed, ...skillsIn(templates.join("\n"), catalog)]
 }
 
-const digests = new WeakMap<Feature, string>()
+const digestOf = (value: unknown, keys: Packing["keys"] = []): string =>
+  digest(JSON.stringify(pack(value, { keys, sorted: true })))
+
+const filesDigests = memoize((catalog: Catalog) =>
+  // A built-in changes with the package, which is no edit of the user's.
+  memoize((feature: Feature) =>
+    feature.builtin ? "" : digest(feature.textDigest + catalog.sources.digest(filesOf(feature, catalog))),
+  ),
+)
 
 /** From its files alone, so that it is the same on every machine that has them. */
-export const filesDigest = (feature: Feature, catalog: Catalog): string => {
-  const { path: _, builtin: __, ...definition } = feature
-  const known =
-    digests.get(feature) ??
-    digest(JSON.stringify(definition) + catalog.sources.digest(filesOf(feature, catalog)))
-  digests.set(feature, known)
-  return known
+export const filesDigest = (feature: Feature, catalog: Catalog): string => filesDigests(catalog)(feature)
+
+/** Its files, and what the config says of it. */
+export const fingerprint = (feature: Feature, catalog: Catalog): string => {
+  const files = filesDigest(feature, catalog)
+  if (feature.form !== "agent") return files
+  const { backend, model, params } = resolveSettings(feature, catalog.config, {})
+  return digestOf([files, backend, model, params])
 }
 
-export const fingerprint = (feature: Feature, catalog: Catalog): string =>
-  feature.form === "agent"
-    ? digest(filesDigest(feature, catalog) + JSON.stringify(resolveSettings(feature, catalog.config, {})))
-    : filesDigest(feature, catalog)
+export const stepDigest: (step: CallStep) => string = memoize((step: CallStep) =>
+  digestOf([step.with, step.each]),
+)
+
+const longFrom = 1024
+const longTextsKept = 32
+/** These say how a run is shown, and not what it does. */
+const showing = ["debug", "verbose"]
+
+/** For one session. A large value that many steps share is read once. */
+export class InputDigests {
+  readonly #secrets: Secrets
+  readonly #ofObjects = new WeakMap<object, string>()
+  readonly #ofTexts = new Map<string, string>()
+
+  constructor(secrets: Secrets) {
+    this.#secrets = secrets
+  }
+
+  of(value: unknown): string {
+    if (!Predicate.isString(value) || value.length < longFrom) return digestOf(value, this.#secrets.keys())
+    const known = this.#ofTexts.get(value) ?? digestOf(value, this.#secrets.keys())
+    if (this.#ofTexts.size >= longTextsKept) this.#ofTexts.clear()
+    this.#ofTexts.set(value, known)
+    return known
+  }
+
+  /** Each member that is large gives way to its digest. An object is taken to be unchanged only if `shared`. */
+  #outline(value: unknown, shared: boolean): unknown {
+    const brief = (member: unknown): unknown => {
+      if (Predicate.isString(member) && member.length >= longFrom) return [this.of(member)]
+      if (!Predicate.isObjectKeyword(member)) return member
+      const known = (shared && this.#ofObjects.get(member)) || this.of(member)
+      if (shared) this.#ofObjects.set(member, known)
+      return [known]
+    }
+    if (Array.isArray(value)) return value.map(brief)
+    return !lostBehind(Object(value)) && isPlainObject(value)
+      ? Record.map(Record.filter(value, Predicate.isNotUndefined), brief)
+      : brief(value)
+  }
+
+  /** What makes a call in code the same call. The model and its settings do not: a deploy may change those. */
+  ofCall({ feature, input, options: { variables = {}, history, params } }: CodeCall): string {
+    const given = [input ?? [], variables, { history, images: params?.images }]
+    return this.of([keyOf(feature), ...given.map((each) => this.#outline(each, false))])
+  }
+
+  /** All that a feature's result may rest on. `reads` narrows that to the variables that a script looked at. */
+  ofWork({ form }: Feature, input: unknown, options: Options, reads?: ReadonlyArray<string>): string {
+    const { variables, params, model, backend, history, ...others } = options
+    const given =
+      input instanceof HandedOn
+        ? [input.args.named, input.args.values, [input.args.carried?.prompt]]
+        : [input]
+    const seen = reads ? Record.map(variables, (value, name) => reads.includes(name) && value) : variables
+    const told =
+      form === "command" || form === "python"
+        ? []
+        : [seen, Record.filter(others, (_, key) => !showing.includes(key))]
+    const forModels = reads || told.length === 0 ? [] : [params, { model, backend, history }]
+    return this.of([...given, ...told, ...forModels].map((each) => this.#outline(each, true)))
+  }
+}

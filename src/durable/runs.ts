@@ -1,22 +1,29 @@
-/** Recorded runs on one machine: owning one, reading them, and answering their approvals. */
-import * as Cause from "effect/Cause"
-import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import type * as Scope from "effect/Scope"
-import { join } from "node:path"
-import { messageOf } from "../core/text.ts"
-import type { Config } from "../discovery/config.ts"
-import { statOf, type StorageError } from "../platform/files.ts"
-import { onDemand } from "../platform/lazy.ts"
-import { inFile, type Sql } from "../platform/sqlite.ts"
-import { journaled } from "./journal.ts"
-import { becomeOwner, isAlive } from "./sqlite/owner.ts"
-import { openRuns, prune, type RunRow, runsPath, type RunStatus, storeOf } from "./sqlite/runs-db.ts"
-import { approved, type PendingApproval, RunError, runError, RunSuspended, type Trace } from "./store.ts"
+/** The `Runs` service, which `Features.layer()` provides: the runs that are recorded on this machine. */
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import type { FeatureError } from "../core/errors.ts"
+import type { RunOptions } from "../execution/options.ts"
+import type { StorageError } from "../platform/files.ts"
+import type { Redo } from "./entries.ts"
+import type { PendingApproval, RunError, RunSuspended } from "./errors.ts"
+import type { PlanLine } from "./plan.ts"
+import type { Trace } from "./timeline.ts"
+
+export const runStatuses = [
+  "queued",
+  "running",
+  "interrupted",
+  "waiting",
+  "failed",
+  "done",
+  "rejected",
+  "cancelled",
+] as const
+export type RunStatus = (typeof runStatuses)[number]
 
 export interface RunSummary {
   readonly id: string
-  /** The feature, for a run that the CLI started. */
+  /** `kind/name`, for a run that is one call of a feature. */
   readonly name: string | undefined
   readonly status: RunStatus
   readonly startedAt: number
@@ -26,222 +33,82 @@ export interface RunSummary {
 }
 
 export interface RunDetail extends RunSummary {
+  /** What the run's first call was given. */
+  readonly input: unknown
+  /** The finished steps whose files have changed since they ran. */
+  readonly changed: ReadonlyArray<string>
   readonly steps: ReadonlyArray<Trace>
 }
 
-/** How the CLI started a run, so that another process can start it again. */
-export interface Origin {
-  readonly name: string
-  readonly text: string | undefined
+export interface ResumeOptions {
+  /** Finished steps to run again: by name, or all whose files or input have changed. */
+  readonly redo?: Redo | undefined
 }
 
-type Answered<A> = Effect.Effect<A, RunError | StorageError>
+/** The one call that a run consists of, so that any process can start it again. */
+export interface Origin {
+  /** `kind/name` */
+  readonly feature: string
+  readonly input: unknown
+  readonly options: Omit<RunOptions, "signal">
+  /** Where the command line started it, and with which roots: relative to the project, which may then move. */
+  readonly cwd?: string | undefined
+  readonly features?: ReadonlyArray<string> | undefined
+}
 
-export interface RunsShape {
+export interface RecordOptions extends ResumeOptions {
+  readonly origin?: Origin | undefined
+}
+
+/** What is the same on one machine and on a cluster. `E` is how the store can fail. */
+export interface RunRecords<E> {
+  /** The newest first; 50 unless told otherwise. */
+  readonly list: (limit?: number) => Effect.Effect<Array<RunSummary>, E>
+  readonly show: (id: string) => Effect.Effect<RunDetail, RunError | E>
+  /** What a resume would keep and run, and why. */
+  readonly plan: (id: string, options?: ResumeOptions) => Effect.Effect<Array<PlanLine>, RunError | E>
+  /** Approves what the run waits for, or `only` those ids. */
+  readonly approve: (
+    id: string,
+    only?: ReadonlyArray<string>,
+  ) => Effect.Effect<ReadonlyArray<PendingApproval>, RunError | E>
+  /** Ends a run that waits for approval. */
+  readonly reject: (id: string) => Effect.Effect<void, RunError | E>
+  /** Ends an unfinished run, and interrupts its owner if it has one. */
+  readonly cancel: (id: string) => Effect.Effect<void, RunError | E>
+}
+
+export type DurableError = RunSuspended | RunError | StorageError
+
+export interface RunsShape extends RunRecords<StorageError> {
+  /** Goes on with a run that is one call of a feature, and gives its result. */
+  readonly resume: (
+    id: string,
+    options?: ResumeOptions,
+  ) => Effect.Effect<unknown, FeatureError | DurableError>
+  readonly origin: (id: string) => Effect.Effect<Origin | undefined, RunError | StorageError>
+  /** What `Features.durable` is made of. */
   readonly record: <A, E, R>(
     id: string,
     effect: Effect.Effect<A, E, R>,
-    origin?: Origin,
-  ) => Effect.Effect<A, E | RunSuspended | RunError | StorageError, R>
-  readonly list: (limit?: number) => Effect.Effect<Array<RunSummary>, StorageError>
-  readonly show: (id: string) => Answered<RunDetail>
-  readonly originOf: (id: string) => Answered<string | undefined>
-  readonly approve: (id: string, only?: ReadonlyArray<string>) => Answered<ReadonlyArray<PendingApproval>>
-  readonly reject: (id: string) => Answered<void>
-  readonly cancel: (id: string) => Answered<void>
+    options?: RecordOptions,
+  ) => Effect.Effect<A, E | DurableError, R>
 }
 
-const cancelPollMillis = 250
-const pruneEveryMillis = 3_600_000
+type Accessor<Name extends keyof RunsShape> = (
+  ...args: Parameters<RunsShape[Name]>
+) => Effect.Effect<
+  Effect.Success<ReturnType<RunsShape[Name]>>,
+  Effect.Error<ReturnType<RunsShape[Name]>>,
+  Runs
+>
 
-const outcomeOf = (
-  exit: Exit.Exit<unknown, unknown>,
-): { status: RunStatus; error?: string; approvals?: string } => {
-  if (Exit.isSuccess(exit)) return { status: "done" }
-  if (Cause.hasInterruptsOnly(exit.cause)) return { status: "interrupted" }
-  const error = Cause.squash(exit.cause)
-  return error instanceof RunSuspended
-    ? { status: "waiting", approvals: JSON.stringify(error.approvals) }
-    : { status: "failed", error: messageOf(error) }
+export class Runs extends Context.Service<Runs, RunsShape>()("featuresmith/Runs") {
+  static readonly list: Accessor<"list"> = (...args) => Runs.use((runs) => runs.list(...args))
+  static readonly show: Accessor<"show"> = (...args) => Runs.use((runs) => runs.show(...args))
+  static readonly plan: Accessor<"plan"> = (...args) => Runs.use((runs) => runs.plan(...args))
+  static readonly resume: Accessor<"resume"> = (...args) => Runs.use((runs) => runs.resume(...args))
+  static readonly approve: Accessor<"approve"> = (...args) => Runs.use((runs) => runs.approve(...args))
+  static readonly reject: Accessor<"reject"> = (...args) => Runs.use((runs) => runs.reject(...args))
+  static readonly cancel: Accessor<"cancel"> = (...args) => Runs.use((runs) => runs.cancel(...args))
 }
-
-export const makeRuns: (
-  config: Config,
-  redact: (text: string) => string,
-) => Effect.Effect<RunsShape, never, Scope.Scope> = Effect.fnUntraced(function* (config, redact) {
-  const path = runsPath(config)
-  const owners = join(config.stateDirectory, "owners")
-  const database = yield* onDemand(openRuns(config))
-  const self = yield* onDemand(inFile(path)(becomeOwner(owners)))
-  let prunedAt = 0
-
-  const query = <A, E>(use: (sql: Sql) => Effect.Effect<A, E>): Effect.Effect<A, StorageError> =>
-    inFile(path)(Effect.flatMap(database, use))
-  const rowOf = (sql: Sql, id: string) =>
-    Effect.map(sql<RunRow>`SELECT * FROM run WHERE id = ${id}`, ([row]) => row)
-  const statusOf = ({ status, owner }: RunRow): RunStatus =>
-    status === "running" && !isAlive(owners, owner ?? "") ? "interrupted" : status
-
-  const summaryOf = (row: RunRow): RunSummary => ({
-    id: row.id,
-    name: row.name ?? undefined,
-    status: statusOf(row),
-    startedAt: row.started,
-    updatedAt: row.updated,
-    error: row.error ?? undefined,
-    approvals: JSON.parse(row.approvals ?? "[]"),
-  })
-
-  /** One write transaction on an existing run. `use` returns a refusal, to have it raised. */
-  const withRun = <A, E>(
-    id: string,
-    use: (sql: Sql, row: RunRow) => Effect.Effect<A | RunError, E>,
-  ): Answered<A> => {
-    const missing = Effect.succeed(
-      runError(id, "NotFound", "does not exist; `featuresmith runs list` shows those that do"),
-    )
-    const found = query((sql) =>
-      sql.withTransaction(Effect.flatMap(rowOf(sql, id), (row) => (row ? use(sql, row) : missing))),
-    )
-    return Effect.flatMap(statOf(path) ? found : missing, (answer) =>
-      answer instanceof RunError ? Effect.fail(answer) : Effect.succeed(answer),
-    )
-  }
-
-  const objectionTo = (row: RunRow, origin: Origin | undefined): RunError | undefined => {
-    if (statusOf(row) === "running") return runError(row.id, "Owned", "is being run by another live process")
-    if (row.status === "rejected" || row.status === "cancelled")
-      return runError(row.id, "Ended", `was ${row.status}`)
-    const differs = origin && (row.name !== origin.name || row.origin !== (origin.text ?? null))
-    return differs
-      ? runError(
-          row.id,
-          "Mismatch",
-          "was started with another feature or input; resume it, or choose another id",
-        )
-      : undefined
-  }
-
-  const claim = Effect.fnUntraced(function* (id: string, origin: Origin | undefined) {
-    const owner = yield* self
-    const now = Date.now()
-    const claimed = yield* query((sql) =>
-      Effect.gen(function* () {
-        const row = yield* rowOf(sql, id)
-        const objection = row && objectionTo(row, origin)
-        if (objection) return [objection]
-        const rows = yield* sql<RunRow>`
-          INSERT INTO run (id, name, status, owner, origin, started, updated)
-          VALUES (${id}, ${origin?.name ?? null}, 'running', ${owner}, ${origin?.text ?? null}, ${now}, ${now})
-          ON CONFLICT (id) DO UPDATE SET status = 'running', owner = excluded.owner, approvals = NULL, error = NULL, updated = excluded.updated
-          RETURNING *`
-        if (now - prunedAt < pruneEveryMillis) return rows
-        prunedAt = now
-        yield* prune(sql, config)
-        return rows
-      }).pipe(sql.withTransaction),
-    )
-    const [row = runError(id, "NotFound", "could not be recorded")] = claimed
-    return row instanceof RunError ? yield* row : row
-  })
-
-  const release = (
-    { number }: RunRow,
-    exit: Exit.Exit<unknown, unknown>,
-  ): Effect.Effect<unknown, StorageError> => {
-    const { status, error, approvals = null } = outcomeOf(exit)
-    return query(
-      (
-        sql,
-      ) => sql`UPDATE run SET status = ${status}, owner = NULL, error = ${error ? redact(error).slice(0, 4000) : null},
-        approvals = ${approvals}, updated = ${Date.now()} WHERE number = ${number} AND status = 'running'`,
-    )
-  }
-
-  const cancellation = Effect.fnUntraced(function* (id: string) {
-    do yield* Effect.sleep(cancelPollMillis)
-    while ((yield* query((sql) => rowOf(sql, id)))?.status === "running")
-    return yield* runError(id, "Ended", "was cancelled")
-  })
-
-  const end = (
-    id: string,
-    status: "rejected" | "cancelled",
-    from: ReadonlyArray<RunStatus>,
-  ): Answered<void> =>
-    withRun(id, (sql, row): Effect.Effect<void | RunError, unknown> =>
-      from.includes(row.status)
-        ? Effect.asVoid(
-            sql`UPDATE run SET status = ${status}, approvals = NULL, updated = ${Date.now()} WHERE number = ${row.number}`,
-          )
-        : Effect.succeed(
-            runError(
-              id,
-              status === "rejected" ? "NotWaiting" : "Ended",
-              `is ${statusOf(row)}, so it cannot be ${status}`,
-            ),
-          ),
-    )
-
-  return {
-    record: (id, effect, origin) =>
-      Effect.acquireUseRelease(
-        claim(id, origin),
-        Effect.fnUntraced(function* (row) {
-          const store = yield* storeOf(yield* database, row.number, config)
-          return yield* Effect.raceFirst(
-            journaled(effect, { id, salt: String(row.started) }, store),
-            cancellation(id),
-          )
-        }),
-        (row, exit) => Effect.asVoid(release(row, exit)),
-      ),
-    list: (limit = 50) =>
-      Effect.suspend(() =>
-        statOf(path)
-          ? query((sql) =>
-              Effect.map(sql<RunRow>`SELECT * FROM run ORDER BY number DESC LIMIT ${limit}`, (rows) =>
-                rows.map(summaryOf),
-              ),
-            )
-          : Effect.succeed([]),
-      ),
-    show: (id) =>
-      withRun(id, (sql, row) =>
-        Effect.map(
-          sql<{ trace: string }>`SELECT trace FROM step WHERE run = ${row.number} AND trace IS NOT NULL`,
-          (rows) => ({
-            ...summaryOf(row),
-            steps: rows
-              .map(({ trace }): Trace => JSON.parse(trace))
-              .sort((a, b) => a.startedAt - b.startedAt),
-          }),
-        ),
-      ),
-    originOf: (id) => withRun(id, (_, row) => Effect.succeed(row.origin ?? undefined)),
-    approve: (id, only) =>
-      withRun(id, (sql, row): Effect.Effect<ReadonlyArray<PendingApproval> | RunError, unknown> => {
-        const chosen = summaryOf(row).approvals.filter((approval) => only?.includes(approval.id) ?? true)
-        if (chosen.length === 0)
-          return Effect.succeed(
-            runError(
-              id,
-              "NotWaiting",
-              row.status === "waiting"
-                ? "waits for no such approval"
-                : `is ${statusOf(row)}, not waiting for approval`,
-            ),
-          )
-        return Effect.as(
-          Effect.forEach(
-            chosen,
-            (approval) =>
-              sql`REPLACE INTO step (run, key, value) VALUES (${row.number}, ${approval.id}, ${approved})`,
-          ),
-          chosen,
-        )
-      }),
-    reject: (id) => end(id, "rejected", ["waiting"]),
-    cancel: (id) => end(id, "cancelled", ["running", "interrupted", "waiting", "failed"]),
-  }
-})

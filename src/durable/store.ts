@@ -1,59 +1,71 @@
-/** What a store does for one run, and how a recorded run can end other than by its own result. */
-import * as Data from "effect/Data"
-import type * as Effect from "effect/Effect"
-import type { ApprovalRequest } from "../execution/call.ts"
+/** What a store does for one run, and reading its rows back. */
+import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
+import { messageOf } from "../core/text.ts"
+import { digest } from "../platform/digest.ts"
 import type { StorageError } from "../platform/files.ts"
+import { entryKeys, RunEntry } from "./entries.ts"
+import type { RunError } from "./errors.ts"
+import { History } from "./history.ts"
+import { partsIn, rejoin } from "./parts.ts"
 
-/** One line of a run's timeline. */
-export interface Trace {
-  /** A feature's kind, `model` or `tool`. */
-  readonly kind: string
-  readonly name: string
-  /** The workflow step that it ran as. */
-  readonly label: string | undefined
-  readonly depth: number
-  /** `unrecorded` has finished, but could not be stored faithfully, and runs again on a resume. */
-  readonly status: "done" | "failed" | "unrecorded"
-  readonly startedAt: number
-  readonly millis: number
-  readonly tokens?: { readonly inputTokens: number; readonly outputTokens: number } | undefined
-  readonly error?: string | undefined
+export type StoreFailure = StorageError | RunError
+
+/** One run's rows, for as long as this process owns it. */
+export interface Store<E = StoreFailure> {
+  /** All but the timeline. A part's text is left empty. */
+  readonly rows: ReadonlyArray<readonly [key: string, text: string]>
+  readonly read: (keys: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, E>
+  /** All or none, and on disk when it returns. `null` deletes. */
+  readonly write: (rows: Record<string, string | null>) => Effect.Effect<void, E>
+  /** Fails unless the run is still this process's to go on with. */
+  readonly confirm: Effect.Effect<void, E>
+  readonly damaged: (what: string) => E
 }
 
-export interface Store {
-  readonly get: (key: string) => Effect.Effect<string | undefined, StorageError>
-  /** Durable when it returns. Without a `value`, only the trace is kept. */
-  readonly put: (key: string, value: string | undefined, trace?: Trace) => Effect.Effect<void, StorageError>
+const decodeEntry = Schema.decodeUnknownResult(Schema.fromJsonString(RunEntry))
+export const partPrefix = entryKeys.part("")
+
+export const historyOf = <E>({
+  rows,
+  damaged,
+}: Pick<Store<E>, "rows" | "damaged">): Effect.Effect<History, E> => {
+  const entries: Array<readonly [string, RunEntry]> = []
+  for (const [key, text] of rows) {
+    if (key.startsWith(partPrefix)) continue
+    const entry = decodeEntry(text)
+    if (Result.isFailure(entry)) return Effect.fail(damaged(`the entry "${key}" cannot be read`))
+    entries.push([key, entry.success])
+  }
+  return Effect.succeed(new History(entries))
 }
 
-export interface PendingApproval extends ApprovalRequest {
-  /** Unique to this request: its place in the run, its input, and the files that will run. */
-  readonly id: string
-}
-
-/** The run waits for approval. Approve it, and run it again under the same id. */
-export class RunSuspended extends Data.TaggedError("RunSuspended")<{
-  readonly message: string
-  readonly runId: string
-  readonly approvals: ReadonlyArray<PendingApproval>
-}> {}
-
-export const suspended = (runId: string, approvals: ReadonlyArray<PendingApproval>): RunSuspended =>
-  new RunSuspended({
-    runId,
-    approvals,
-    message: `Run ${runId} is waiting for approval of ${approvals.map(({ name }) => name).join(", ")}`,
+/** The packed value that `text` stands for. `parts` keeps those that have been read. */
+export const readPacked: <E>(
+  text: string,
+  store: Pick<Store<E>, "read" | "damaged">,
+  parts: Map<string, string>,
+) => Effect.Effect<unknown, E> = Effect.fnUntraced(function* (text, store, parts) {
+  const fetched = new Map<string, string>()
+  for (let texts = [text]; texts.length > 0;) {
+    const names = [...new Set(texts.flatMap(partsIn))].filter(
+      (name) => !parts.has(name) && !fetched.has(name),
+    )
+    const found = names.length > 0 ? yield* store.read(names.map(entryKeys.part)) : undefined
+    texts = []
+    for (const name of names) {
+      const part = found?.get(entryKeys.part(name)) ?? ""
+      if (digest(part) !== name)
+        return yield* Effect.fail(store.damaged("a stored value is missing or altered"))
+      fetched.set(name, part)
+      texts.push(part)
+    }
+  }
+  // Only now, so that a part which another reader finds here has all of its own.
+  for (const [name, part] of fetched) parts.set(name, part)
+  return yield* Effect.try({
+    try: () => rejoin(text, parts),
+    catch: (cause) => store.damaged(messageOf(cause)),
   })
-
-/** The run cannot be started, continued or answered. */
-export class RunError extends Data.TaggedError("RunError")<{
-  readonly message: string
-  readonly runId: string
-  readonly reason: "NotFound" | "Owned" | "Ended" | "NotWaiting" | "Mismatch" | "Failed"
-}> {}
-
-export const runError = (runId: string, reason: RunError["reason"], why: string): RunError =>
-  new RunError({ runId, reason, message: `Run ${runId} ${why}` })
-
-/** What a store holds under an approval's id. */
-export const approved = "approved"
+})

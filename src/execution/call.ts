@@ -1,143 +1,93 @@
-/** The contract that every feature runs under, and what one execution carries with it. */
+/** The contract that every feature runs under. */
+import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
-import type { FeatureError, HttpError, McpError } from "../core/errors.ts"
-import type { FeatureId } from "../core/kinds.ts"
-import type { Definition, Feature, McpServer } from "../definition/feature.ts"
+import type * as Tracer from "effect/Tracer"
+import type { FeatureError } from "../core/errors.ts"
+import type { Happening, Listener } from "../core/events.ts"
+import type { Message } from "../core/message.ts"
+import type { Named } from "../core/plain.ts"
+import type { Definition, Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import type { HistoryTurn, Model, ToolSpec } from "../model/model.ts"
+import type { Project } from "../discovery/project.ts"
+import type { Model } from "../model/model.ts"
 import type { Processes } from "../platform/processes.ts"
-import type { SkillMatch } from "../skills/skill.ts"
-import type { Interpreters } from "./action/interpreters.ts"
-import type { Arguments, Checking, Input } from "./arguments.ts"
-import type { Happening, Listener } from "./events.ts"
+import type { Bound } from "../schema/validate.ts"
+import type { Skills } from "../skills/service.ts"
+import type { Place } from "./journal.ts"
+import type { Changes, Options } from "./options.ts"
+import type { McpClients, Spares } from "./services.ts"
 
-/** The second parameter of every binding. */
-export interface RunOptions {
-  /** For agents' templates and for scripts. Each run works on its own copy. */
-  readonly variables?: Readonly<Record<string, unknown>> | undefined
-  /** Ends the run, which then fails with `Aborted`. */
-  readonly signal?: AbortSignal | AbortController | undefined
-  readonly model?: string | undefined
-  readonly backend?: string | undefined
-  /** Sampling settings and `images`, over those of the config and the agent's file. */
-  readonly params?: Readonly<Record<string, unknown>> | undefined
-  /** An earlier result's `history`. */
-  readonly history?: ReadonlyArray<HistoryTurn> | undefined
-}
-
-/** A run's options as its scripts see and change them. Keys beyond these pass through, as in Agent Smith. */
-export interface Options {
-  variables: Record<string, unknown>
-  params: Record<string, unknown>
-  model?: string | undefined
-  backend?: string | undefined
-  history?: ReadonlyArray<HistoryTurn> | undefined
-  [other: string]: unknown
-}
-
-/** For a run or a branch of its own, which must not see what others go on to change. */
-export const copyOptions = (options: Options): Options => ({
-  ...options,
-  variables: { ...options.variables },
-  params: { ...options.params },
-})
-
+/** Where a call stands in its run. It never changes: an inner call gets a new one. */
 export interface Call {
-  readonly host: Host
   readonly catalog: Catalog
-  /** Shared by the steps of one workflow run. */
   readonly options: Options
+  /** The feature that is running, and how many features deep it is. */
+  readonly from: string
   readonly depth: number
-  readonly checking: Checking
+  /** Set while somebody listens. */
+  readonly id: string | undefined
+  readonly parentId: string | undefined
+  readonly listener: Listener | undefined
+  /** Set while a tracer listens. */
+  readonly spanOf: ((callId: string) => Tracer.Span | undefined) | undefined
+  /** Set where finished work is remembered: in a recorded run, and within a step that is retried. */
+  readonly place: Place | undefined
   /** The input may come from a model or an MCP client… */
   readonly untrusted: boolean
   /** …except for these strings, which a workflow's author or caller wrote. */
   readonly vouched?: ReadonlySet<unknown> | undefined
-  /** Shared by a whole run: set once any model has replied in it. */
-  readonly run: { modelSpoke: boolean }
+  /** A model has replied earlier in the run, so what steps hand on may be its text. */
+  readonly modelSpoke: boolean
+  /** Later steps will see what this call changes in the options. */
+  readonly passesOn: boolean
   /** For a tool: the agent that called it, and its conversation. */
-  readonly caller?: { readonly agent: string; readonly history: ReadonlyArray<HistoryTurn> } | undefined
-  readonly listener: Listener | undefined
-  readonly traced: boolean
-  readonly journal: Journal | undefined
+  readonly caller?: { readonly agent: string; readonly history: ReadonlyArray<Message> } | undefined
 }
 
-export const emit = (call: Call, from: string, happening: Happening): void =>
-  call.listener?.({ ...happening, from, depth: call.depth })
+/** A feature's input, once it has been checked. */
+export interface Arguments extends Bound {
+  /** `context` is the input of a later bare step. */
+  readonly shape: "list" | "named" | "context"
+  /** In a context: the newest output that could be a prompt, and the workflow's own named input. */
+  readonly carried?: { readonly prompt: unknown; readonly inputs: Named } | undefined
+}
 
-/** Input and options in, an Effect out. Validation, recording and tracing happen around it, in `execute`. */
-export type FeatureExecutor<D extends Definition = Definition> = (
+export const plainOf = ({ shape, named, values }: Arguments): unknown => (shape === "list" ? values : named)
+
+/** All that comes back from a feature. */
+export interface Outcome {
+  readonly value: unknown
+  readonly changes?: Changes | undefined
+  readonly modelSpoke?: boolean | undefined
+  /** In a recorded run: the variables that a script read, where its result rests on no others. */
+  readonly reads?: ReadonlyArray<string> | undefined
+}
+
+export const outcomeOf = (value: unknown): Outcome => ({ value })
+
+/** What `Features.layer()` gives to a run. */
+export type RunServices = Project | Executors | Model | Skills | Processes | Spares | McpClients
+
+export type Running<A = Outcome, E = FeatureError> = Effect.Effect<A, E, RunServices>
+
+/** Validation, approval, recording and events happen around it, in `execute`. */
+export type Executor<D extends Definition = Definition> = (
   feature: Feature<D>,
   args: Arguments,
   call: Call,
-) => Effect.Effect<unknown, FeatureError>
+) => Running
 
-export interface McpTool extends ToolSpec {
-  /** The text for the model, or a failure with the text for the model. */
-  readonly call: (args: Readonly<Record<string, unknown>>) => Effect.Effect<unknown, McpError>
-}
+/** Chooses what runs a feature. Test doubles are a layer around it. */
+export class Executors extends Context.Service<
+  Executors,
+  { readonly of: (feature: Feature) => Effect.Effect<(args: Arguments, call: Call) => Running> }
+>()("featuresmith/Executors") {}
 
-/** The services behind `Features.layer()`. Features reach each other through `execute`, not through imports. */
-export interface Host {
-  readonly execute: (feature: Feature, input: Input, call: Call) => Effect.Effect<unknown, FeatureError>
-  readonly processes: Processes
-  readonly python: Effect.Effect<Interpreters>
-  readonly model: (backend: string) => Effect.Effect<Model, HttpError>
-  /** The server's tools. It stays up at least as long as the scope. */
-  readonly mcp: (server: McpServer) => Effect.Effect<ReadonlyArray<McpTool>, McpError, Scope.Scope>
-  /** The few skills that fit a prompt. */
-  readonly fittingSkills: (
-    catalog: Catalog,
-    prompt: string,
-    role: string | undefined,
-  ) => Effect.Effect<ReadonlyArray<SkillMatch>, HttpError>
-  /** Stands in for a feature in a test. */
-  readonly double: (id: FeatureId) => ((input: unknown) => Effect.Effect<unknown, FeatureError>) | undefined
-  /** Masks the configured API keys. */
-  readonly redact: (text: string) => string
-}
-
-export interface ApprovalRequest {
-  /** A feature's kind, or `mcp`. */
-  readonly kind: string
-  readonly name: string
-  /** Exactly what it will be called with. */
-  readonly input: unknown
-  /** For a YAML action: the program and all its arguments. */
-  readonly command?: ReadonlyArray<string>
-  /** The agent or workflow that wants to run it. */
-  readonly from: string
-  /** The model's call, when the request is for a tool. */
-  readonly toolCallId?: string
-}
-
-/** A piece of work that a recorded run does once. */
-export interface Work {
-  /** A feature's kind, `model` for one reply, or `tool` for one tool call. */
-  readonly kind: string
-  readonly name: string
-  readonly input: unknown
-  readonly feature?: Feature | undefined
-}
-
-/** The seam of durable runs: a place in a run, where work is done once and its result remembered. */
-export interface Journal {
-  readonly runId: string
-  /** The same for this piece of work in every attempt and after every resume. */
-  readonly idempotencyKey: () => string
-  /** The place of a workflow step, or of one of its items. */
-  readonly step: (label: string, item?: { readonly value: unknown }) => Journal
-  readonly once: <A, E, R>(
-    work: Work,
-    call: Call,
-    run: (call: Call) => Effect.Effect<A, E, R>,
-  ) => Effect.Effect<A, E, R>
-  /** A remembered decision, else what `ask` says. With nobody to ask, the run suspends and this never returns. */
-  readonly decide: (
-    request: ApprovalRequest,
-    feature: Feature | undefined,
-    call: Call,
-    ask: Effect.Effect<boolean> | undefined,
-  ) => Effect.Effect<boolean>
+/** `content` is for spans that were asked to hold it. */
+export const emit = (
+  { listener, id, parentId, from, depth }: Call,
+  happening: Happening,
+  content?: unknown,
+): void => {
+  if (id !== undefined) listener?.({ ...happening, callId: id, parentId, from, depth }, content)
 }

@@ -1,77 +1,96 @@
-/** The one way to run a feature: limits, validation, tracing and recording, around the executor of its form. */
+/** The one way to run a feature: limits, validation, approval, recording and events, around its executor. */
 import * as Effect from "effect/Effect"
-import { type FeatureError, limitExceeded } from "../core/errors.ts"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
+import { invalidInput, invalidOutput, limitExceeded } from "../core/errors.ts"
+import { isPlainObject } from "../core/plain.ts"
+import { substanceOf } from "../core/result.ts"
 import type { Feature } from "../definition/feature.ts"
-import { lazyImport } from "../platform/lazy.ts"
-import { runJavaScript } from "./action/javascript.ts"
-import type { Arguments, Input } from "./arguments.ts"
-import { checkInput, checkOutput } from "./bind.ts"
-import type { Call, FeatureExecutor } from "./call.ts"
-import { type SpanSpec, traced } from "./tracing.ts"
+import type { Catalog } from "../discovery/catalog.ts"
+import { conform, conformArguments, conformText } from "../schema/validate.ts"
+import { requestFor, requireApproval } from "./approval.ts"
+import { type Arguments, type Call, Executors, plainOf, type Running } from "./call.ts"
+import { guessArguments } from "./edge/arguments.ts"
+import { remembered, whenReady } from "./journal.ts"
+import { observed } from "./observe.ts"
 
-const programs = lazyImport(() => import("./action/program.ts"))
-const workflows = lazyImport(() => import("./workflow/run.ts"))
-const agents = lazyImport(() => import("./agent/run.ts"))
-const skills = lazyImport(() => import("../skills/body.ts"))
+/**
+ * `exact` is for typed callers. `mend` also accepts slips such as `"3"` for 3. `open` also lets undeclared
+ * names through, as Agent Smith's scripts and bare steps expect.
+ */
+export type Checking = "exact" | "mend" | "open"
 
-const dispatch: FeatureExecutor = (feature, args, call) => {
-  switch (feature.form) {
-    case "javascript":
-      return runJavaScript(feature, args, call)
-    case "command":
-      return Effect.flatMap(programs, ({ runCommand }) => runCommand(feature, args, call))
-    case "python":
-      return Effect.flatMap(programs, ({ runPython }) => runPython(feature, args, call))
-    case "workflow":
-      return Effect.flatMap(workflows, ({ runWorkflow }) => runWorkflow(feature, args, call))
-    case "agent":
-      return Effect.flatMap(agents, ({ runAgent }) => runAgent(feature, args, call))
-    case "skill":
-      return Effect.flatMap(skills, ({ skillBody }) => skillBody(call.catalog, feature))
-  }
+export interface Order {
+  readonly input: unknown
+  readonly checking: Checking
+  /** A person must say yes first. */
+  readonly approval?: { readonly toolCallId?: string } | undefined
+  /** Retries and time-outs, which leave out the wait for approval. */
+  readonly attempts?: ((attempt: Running, call: Call) => Running) | undefined
 }
 
-const perform: FeatureExecutor = (feature, args, call) => {
-  const double = call.host.double(feature)
-  const run = double ? double(args.plain) : dispatch(feature, args, call)
-  const { output } = feature
-  // An agent checks its own output, since it can ask the model again.
-  return output && feature.form !== "agent"
-    ? Effect.flatMap(run, (result) => checkOutput(feature, output, result, call))
-    : run
+export const checkInput = (
+  feature: Feature,
+  { input, checking }: Order,
+  catalog: Catalog,
+): Result.Result<Arguments, string> => {
+  const parameters = catalog.inputParameters(feature)
+  return checking === "exact" && parameters && (input === undefined || isPlainObject(input))
+    ? Result.map(conformArguments(parameters, input ?? {}), (bound) => ({
+        shape: input ? "named" : "list",
+        ...bound,
+      }))
+    : guessArguments(feature, parameters, input, checking)
 }
 
-const spanOf = ({ kind, name, description }: Feature, args: Arguments, call: Call): SpanSpec<unknown> => {
-  const operation = kind === "agent" || kind === "workflow" ? `invoke_${kind}` : undefined
-  return {
-    name: `${operation ?? kind} ${name}`,
-    attributes: {
-      "featuresmith.kind": kind,
-      "featuresmith.name": name,
-      "featuresmith.run.id": call.journal?.runId,
-      "gen_ai.operation.name": operation,
-      ...(operation && { [`gen_ai.${kind}.name`]: name }),
-      ...(kind === "agent" && { "gen_ai.agent.description": description }),
-    },
-    content: (result) => ({ "featuresmith.input": args.plain, "featuresmith.result": result }),
-  }
+/** The value as the feature's `output` wants it. An agent checks its own, since it can ask the model again. */
+export const checkOutput = ({ form, output }: Feature, value: unknown): Result.Result<unknown, string> => {
+  if (output === undefined || form === "agent") return Result.succeed(value)
+  const printed = (form === "command" || form === "python") && Predicate.isString(value)
+  return printed ? conformText(output, value) : conform(output, substanceOf(value))
 }
 
-export const execute = (feature: Feature, input: Input, outer: Call): Effect.Effect<unknown, FeatureError> =>
-  Effect.suspend((): Effect.Effect<unknown, FeatureError> => {
-    const { limits } = outer.catalog.config
-    const { kind, name } = feature
-    if (outer.depth >= limits.depth)
+const attempt = (feature: Feature, args: Arguments, call: Call): Running => {
+  const run = Executors.use(({ of }) => Effect.flatMap(of(feature), (executor) => executor(args, call)))
+  const guarded = feature.form === "workflow" || feature.form === "agent" ? run : whenReady(call, run)
+  if (feature.output === undefined) return guarded
+  return Effect.flatMap(guarded, (outcome) => {
+    const checked = checkOutput(feature, outcome.value)
+    return Result.isSuccess(checked)
+      ? Effect.succeed({ ...outcome, value: checked.success })
+      : Effect.fail(
+          invalidOutput(feature, call.catalog.config.secrets.redact(checked.failure), outcome.value),
+        )
+  })
+}
+
+const perform = (feature: Feature, args: Arguments, order: Order, from: string, call: Call): Running => {
+  const { approval, attempts } = order
+  const once = attempt(feature, args, call)
+  const run = attempts?.(once, call) ?? once
+  if (approval === undefined) return run
+  const request = { ...requestFor(feature, args, from), ...approval }
+  return Effect.andThen(requireApproval(request, feature, call), run)
+}
+
+export const execute = (feature: Feature, order: Order, outer: Call): Running =>
+  Effect.suspend(() => {
+    const { catalog, depth, from } = outer
+    const { limits, secrets } = catalog.config
+    const { kind, name, description } = feature
+    if (depth >= limits.depth)
       return Effect.fail(limitExceeded(limits, "depth", `${kind} ${name} is nested deeper than`))
-    const call = { ...outer, depth: outer.depth + 1 }
-    return Effect.flatMap(checkInput(feature, input, call), (args) => {
-      const run = call.journal
-        ? call.journal.once(
-            { kind, name, feature, input: [args.shape, args.named, args.values] },
-            call,
-            (inner) => perform(feature, args, inner),
-          )
-        : perform(feature, args, call)
-      return traced(call, () => spanOf(feature, args, call), run)
-    })
+    const checked = checkInput(feature, order, catalog)
+    const args = Result.getOrUndefined(checked)
+    const opening = () => ({ _tag: "CallStart", kind, description }) as const
+    return observed({ ...outer, from: name, depth: depth + 1 }, opening, args && plainOf(args), (call) =>
+      // What has finished is kept, even where its input no longer fits the declaration.
+      remembered(
+        { _tag: "Feature", feature, input: order.input, args },
+        call,
+        Result.isSuccess(checked)
+          ? perform(feature, checked.success, order, from, call)
+          : Effect.failSync(() => invalidInput(feature, secrets.redact(checked.failure))),
+      ),
+    )
   })

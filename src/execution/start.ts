@@ -3,35 +3,40 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as References from "effect/References"
+import * as Schema from "effect/Schema"
 import * as Tracer from "effect/Tracer"
-import { Aborted, type FeatureError, type FeatureNotFound } from "../core/errors.ts"
+import {
+  Aborted,
+  type FeatureError,
+  type FeatureNotFound,
+  invalidInput,
+  StaleBinding,
+} from "../core/errors.ts"
 import type { FeatureId } from "../core/kinds.ts"
+import { Message } from "../core/message.ts"
 import type { Feature } from "../definition/feature.ts"
-import { type Catalog, notFound } from "../discovery/catalog.ts"
-import type { Checking, Input } from "./arguments.ts"
-import type { Call, Host, Journal, Options, RunOptions } from "./call.ts"
-import { CurrentListener } from "./events.ts"
-import { CurrentInvocation, type Invocation } from "./invocation.ts"
+import { type Catalog, lookUp } from "../discovery/catalog.ts"
+import { Project } from "../discovery/project.ts"
+import { lazyImport } from "../platform/lazy.ts"
+import { CurrentInvocation, type Invocation } from "./action/invocation.ts"
+import type { Call, Running, RunServices } from "./call.ts"
+import { type Checking, execute } from "./execute.ts"
+import { Journal, type Place } from "./journal.ts"
+import { bothListeners, CurrentListener } from "./observe.ts"
+import { optionsFor, type RunOptions } from "./options.ts"
 
-/** A recorded run, and the script that began it, if one did. */
-const CurrentRecording = Context.Reference<
-  { readonly journal: Journal; readonly within: Invocation | undefined } | undefined
->("featuresmith/Recording", {
-  defaultValue: () => undefined,
-})
+/** The exporter that the `OTEL_*` variables ask for. An application's own tracer goes before it. */
+export const DefaultTracer: Context.Reference<Tracer.Tracer | undefined> = Context.Reference<
+  Tracer.Tracer | undefined
+>("featuresmith/DefaultTracer", { defaultValue: () => undefined })
 
-export const withJournal = <A, E, R>(
-  effect: Effect.Effect<A, E, R>,
-  journal: Journal,
-): Effect.Effect<A, E, R> =>
-  Effect.withFiber((fiber) =>
-    Effect.provideService(effect, CurrentRecording, { journal, within: fiber.getRef(CurrentInvocation) }),
-  )
+const spans = lazyImport(() => import("./spans.ts"))
 
-export interface Project {
-  readonly host: Host
-  /** The newest catalog, which each new run keeps to its end. */
-  readonly catalog: () => Catalog
+export interface Target extends FeatureId {
+  /** From a generated binding, which types its input. */
+  readonly signature?: string
+  /** One that is not in the catalog. */
+  readonly loaded?: Feature
 }
 
 export interface Terms {
@@ -49,61 +54,119 @@ const abortion = (signal: AbortSignal): Effect.Effect<never, Aborted> =>
     return Effect.sync(() => signal.removeEventListener("abort", abort))
   })
 
-const optionsOf = (
-  { variables, params, ...others }: Omit<RunOptions, "signal">,
-  inherited: Options | undefined,
-): Options => ({
-  ...inherited,
-  history: undefined,
-  ...Object.fromEntries(Object.entries(others).filter(([, value]) => value !== undefined)),
-  variables: { ...inherited?.variables, ...variables },
-  params: { ...inherited?.params, ...params },
-})
-
-export const start = <A, E, R>(
-  { host, catalog }: Project,
-  { signal: given, ...options }: RunOptions,
-  terms: Terms,
-  run: (call: Call) => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E | Aborted, R> =>
-  Effect.withFiber((fiber): Effect.Effect<A, E | Aborted, R> => {
-    const invocation = fiber.getRef(CurrentInvocation)
-    const outer = invocation?.call.host === host ? invocation.call : undefined
-    const recording = fiber.getRef(CurrentRecording)
-    const signal = Predicate.hasProperty(given, "abort") ? given.signal : given
-    if (signal?.aborted) return abortion(signal)
-    const running = run({
-      host,
-      catalog: outer?.catalog ?? catalog(),
-      options: optionsOf(options, outer?.options),
-      depth: outer?.depth ?? 0,
-      checking: terms.checking,
-      untrusted: terms.untrusted || (outer?.untrusted ?? false),
-      run: outer?.run ?? { modelSpoke: false },
-      listener: fiber.getRef(CurrentListener),
-      traced: fiber.getRef(Tracer.Tracer) !== Tracer.nativeTracer && fiber.getRef(References.TracerEnabled),
-      journal: recording?.within === invocation ? recording?.journal : invocation?.call.journal,
-    })
-    return signal ? Effect.raceFirst(running, abortion(signal)) : running
-  })
-
-/** `reference` is an id, or `name` or `kind/name` as text. */
-export const lookUp = (
-  catalog: Catalog,
-  reference: FeatureId | string,
-): Effect.Effect<Feature, FeatureNotFound> => {
-  const id = Predicate.isString(reference) ? catalog.identify(reference)[0] : reference
-  const feature = id && catalog.usable(id)
-  return feature ? Effect.succeed(feature) : Effect.fail(notFound(catalog, id ?? reference))
+const abortable = (run: Running, given: RunOptions["signal"]): Running => {
+  const signal = Predicate.hasProperty(given, "abort") ? given.signal : given
+  if (signal === undefined) return run
+  return Effect.suspend(() => (signal.aborted ? abortion(signal) : Effect.raceFirst(run, abortion(signal))))
 }
 
+/** Runs `run` in the frame of a call from code. */
+export const start = <A, E>(
+  options: Omit<RunOptions, "signal">,
+  untrusted: boolean,
+  run: (call: Call, script: Invocation | undefined) => Running<A, E>,
+): Running<A, E> =>
+  Effect.withFiber((fiber) => {
+    const project = Context.getUnsafe(fiber.context, Project)
+    const invocation = fiber.getRef(CurrentInvocation)
+    const script = invocation?.project === project ? invocation : undefined
+    const outer = script?.call
+    const call: Call = {
+      catalog: outer?.catalog ?? project.catalog(),
+      options: optionsFor(options, script?.options()),
+      from: outer?.from ?? "",
+      depth: outer?.depth ?? 0,
+      id: outer?.id,
+      parentId: outer?.parentId,
+      listener: bothListeners(fiber.getRef(CurrentListener), fiber.getRef(Journal)?.listener),
+      spanOf: undefined,
+      place: outer?.place,
+      untrusted: untrusted || (outer?.untrusted ?? false),
+      modelSpoke: script?.modelSpoke ?? false,
+      passesOn: false,
+    }
+    return run(call, script)
+  })
+
+const traced = (call: Call, run: (call: Call) => Running): Running =>
+  Effect.withFiber((fiber) => {
+    const own = fiber.getRef(Tracer.Tracer)
+    const tracer = own === Tracer.nativeTracer ? fiber.getRef(DefaultTracer) : own
+    if (tracer === undefined || !fiber.getRef(References.TracerEnabled)) return run(call)
+    const context = Context.add(fiber.context, Tracer.Tracer, tracer)
+    return Effect.flatMap(spans, ({ spansFor }) => {
+      const { listener, spanOf } = spansFor(context, call.place?.runId, call.catalog.config.secrets)
+      return Effect.withTracer(
+        run({ ...call, listener: bothListeners(call.listener, listener), spanOf }),
+        tracer,
+      )
+    })
+  })
+
+const find = (
+  target: Target | string,
+  catalog: Catalog,
+): Effect.Effect<Feature, FeatureNotFound | StaleBinding> => {
+  if (Predicate.isString(target)) return lookUp(catalog, target)
+  const { kind, name, signature, loaded } = target
+  if (loaded) return Effect.succeed(loaded)
+  return Effect.flatMap(lookUp(catalog, target), (feature) => {
+    if (signature === undefined || signature === catalog.signatureHash(feature))
+      return Effect.succeed(feature)
+    const message = `The ${kind} "${name}" has changed its signature since the bindings were generated; run \`featuresmith codegen\``
+    return Effect.fail(new StaleBinding({ feature: name, message }))
+  })
+}
+
+const isHistory = Schema.is(Schema.Array(Message))
+const notHistory =
+  '"history" must be a list of messages, as a result holds; toMessages of featuresmith/promise converts a list of turns'
+
+/** What a name stands for, whether or not there is such a feature. */
+export const idOf = (target: FeatureId | string, catalog: Catalog): FeatureId =>
+  Predicate.isString(target) ? (catalog.identify(target)[0] ?? { kind: "action", name: target }) : target
+
 export const startFeature = (
-  project: Project,
-  reference: FeatureId | string,
-  input: Input,
-  options: RunOptions,
-  terms: Terms,
-): Effect.Effect<unknown, FeatureError> =>
-  start(project, options, terms, (call) =>
-    Effect.flatMap(lookUp(call.catalog, reference), (feature) => call.host.execute(feature, input, call)),
+  target: Target | string,
+  input: unknown,
+  { signal, ...options }: RunOptions,
+  { checking, untrusted = false }: Terms,
+): Running<unknown> =>
+  start(options, untrusted, (outer, script) => {
+    const id = idOf(target, outer.catalog)
+    if (options.history !== undefined && !isHistory(options.history))
+      return Effect.fail(invalidInput(id, notHistory))
+    const at = (place: Place | undefined): Running => {
+      const run = Effect.flatMap(find(target, outer.catalog), (feature) =>
+        traced({ ...outer, place }, (call) => execute(feature, { input, checking }, call)),
+      )
+      return abortable(run, signal)
+    }
+    const entered = Effect.withFiber(
+      (fiber) => fiber.getRef(Journal)?.enter({ feature: id, input, options }, at) ?? at(undefined),
+    )
+    return Effect.map(script?.hearing(id, entered) ?? entered, ({ value }) => value)
+  })
+
+/** `Features.run`. A caller that has only that service in its context gets the others from `services`. */
+export const runnerOn =
+  (services: () => Context.Context<RunServices>) =>
+  (
+    target: Target | string,
+    input?: unknown,
+    options: RunOptions = {},
+  ): Effect.Effect<unknown, FeatureError> => {
+    const typed = !Predicate.isString(target) && target.signature !== undefined
+    return within(services(), startFeature(target, input, options, { checking: typed ? "exact" : "mend" }))
+  }
+
+/** The caller's own services, such as a wrapped `Model`, are kept if they are of the same project. */
+export const within = <A, E, R, Services>(
+  services: Context.Context<Services | Project>,
+  effect: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E, Exclude<R, Services | Project>> =>
+  Effect.withFiber((fiber) =>
+    Context.getOrUndefined(fiber.context, Project) === Context.get(services, Project)
+      ? (effect as Effect.Effect<A, E>)
+      : Effect.provideContext(effect, services),
   )

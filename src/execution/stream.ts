@@ -2,10 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
-import { type Finished, listen, type RunEvent } from "./events.ts"
+import type { Finished, RunEvent } from "../core/events.ts"
+import { listen } from "./observe.ts"
 
 /** Runs an Effect made of bindings as a Stream of its events, which ends with its result. */
-export const events = <A, E, R>(
+export const eventsOf = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
 ): Stream.Stream<RunEvent | Finished<A>, E, R> =>
   Stream.unwrap(

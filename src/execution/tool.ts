@@ -1,24 +1,27 @@
 /** A feature as a tool, for an agent's model, an MCP client or an Effect AI toolkit. */
 import * as Effect from "effect/Effect"
+import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { type FeatureError, invalidInput } from "../core/errors.ts"
+import { invalidInput } from "../core/errors.ts"
+import { substanceOf } from "../core/result.ts"
 import { asText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import { newestCatalog } from "../discovery/project.ts"
 import { promptArgument } from "../discovery/signature.ts"
 import { digest } from "../platform/digest.ts"
 import { type JsonSchema, objectSchema, type Parameter } from "../schema/json-schema.ts"
-import { substanceOf } from "./agent/result.ts"
-import { bindDeclared, type Input } from "./arguments.ts"
-import type { RunOptions } from "./call.ts"
-import { type Project, startFeature } from "./start.ts"
+import { conformArguments } from "../schema/validate.ts"
+import type { Running } from "./call.ts"
+import type { RunOptions } from "./options.ts"
+import { startFeature } from "./start.ts"
 
-export interface FeatureTool {
+export interface ToolForm {
   readonly description: string
   readonly parameters: JsonSchema
   /** The feature's input for a model's arguments, or what is wrong with them. */
-  readonly input: (args: unknown) => Result.Result<Input, string>
+  readonly input: (args: unknown) => Result.Result<unknown, string>
 }
 
 const promptOnly: ReadonlyArray<Parameter> = [{ name: "prompt", required: true, schema: { type: "string" } }]
@@ -26,7 +29,7 @@ const listOnly: ReadonlyArray<Parameter> = [
   { name: "args", required: false, schema: { type: "array", items: { type: "string" } } },
 ]
 
-export const asTool = (feature: Feature, catalog: Catalog): FeatureTool => {
+const describe = (feature: Feature, catalog: Catalog): ToolForm => {
   const { parameters: declared, forwarded } = catalog.signature(feature)
   const parameters =
     feature.form === "agent"
@@ -39,7 +42,7 @@ export const asTool = (feature: Feature, catalog: Catalog): FeatureTool => {
     input: (args) => {
       if (!Predicate.isObject(args))
         return Result.fail(`the arguments must be a JSON object, but are ${asText(args).slice(0, 200)}`)
-      return Result.map(bindDeclared(parameters, args, "mend"), ({ named }) => {
+      return Result.map(conformArguments(parameters, args, { coerce: true }), ({ named }) => {
         if (parameters === listOnly) return named.args ?? []
         const prompt = feature.form === "agent" ? named[promptArgument(feature)] : undefined
         return prompt === undefined ? named : { ...named, prompt: asText(prompt) }
@@ -48,20 +51,19 @@ export const asTool = (feature: Feature, catalog: Catalog): FeatureTool => {
   }
 }
 
+const formsIn = memoize((catalog: Catalog) => memoize((feature: Feature) => describe(feature, catalog)))
+
+export const asTool = (feature: Feature, catalog: Catalog): ToolForm => formsIn(catalog)(feature)
+
 /** A call from a model or a client outside this library, with all that its arguments are not trusted to be. */
-export const callAsTool = (
-  project: Project,
-  feature: Feature,
-  args: unknown,
-  options: RunOptions = {},
-): Effect.Effect<unknown, FeatureError> => {
-  const input = asTool(feature, project.catalog()).input(args)
-  if (Result.isFailure(input)) return Effect.fail(invalidInput(feature, input.failure))
-  return Effect.map(
-    startFeature(project, feature, input.success, options, { checking: "mend", untrusted: true }),
-    substanceOf,
-  )
-}
+export const callAsTool = (feature: Feature, args: unknown, options: RunOptions = {}): Running<unknown> =>
+  Effect.flatMap(newestCatalog, (catalog) => {
+    const input = asTool(feature, catalog).input(args)
+    if (Result.isFailure(input)) return Effect.fail(invalidInput(feature, input.failure))
+    const { kind, name } = feature
+    const terms = { checking: "mend", untrusted: true } as const
+    return Effect.map(startFeature({ kind, name }, input.success, options, terms), substanceOf)
+  })
 
 /** A name that every provider accepts and that is not `taken`: the same one on every run. */
 export const wireName = (

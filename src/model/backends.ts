@@ -5,7 +5,7 @@ import { HttpError } from "../core/errors.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import type { Config } from "../discovery/config.ts"
 import { lazyImport, onDemand } from "../platform/lazy.ts"
-import type { Model } from "./model.ts"
+import type { ModelShape } from "./model.ts"
 import type { Transport } from "./transport.ts"
 
 const transports = lazyImport(() => import("./transport.ts"))
@@ -13,31 +13,42 @@ const chat = lazyImport(() => import("./chat.ts"))
 
 export interface Backends {
   readonly transport: (name: string) => Effect.Effect<Transport, HttpError>
-  readonly model: (name: string) => Effect.Effect<Model, HttpError>
+  /** Sends each request to the backend that it names. */
+  readonly model: ModelShape
 }
 
-/** `given` take precedence over the config. One that is named `*` stands in for them all. */
+/** `given` take precedence over the config. */
 export const makeBackends = (
   config: Config,
-  given: ReadonlyMap<string, Model>,
-  redact: (text: string) => string,
+  given: ReadonlyMap<string, ModelShape>,
 ): Effect.Effect<Backends, never, Scope.Scope> =>
   Effect.map(onDemand(Effect.flatMap(transports, ({ makeHttpClient }) => makeHttpClient)), (client) => {
-    const transport: Backends["transport"] = Effect.fnUntraced(function* (name) {
+    const made = new Map<string, Transport>()
+    const open = Effect.fnUntraced(function* (name: string) {
       const backend = config.backends.get(name)
-      if (backend) return (yield* transports).makeTransport(backend, yield* client, redact)
-      const hint = suggestOrList(name, [...new Set([...config.backends.keys(), ...given.keys()])])
-      return yield* new HttpError({
-        reason: "Misconfigured",
-        message: `No backend is named "${name}" in featuresmith.yml (${hint})`,
-      })
+      if (backend === undefined) {
+        const hint = suggestOrList(name, [...new Set([...config.backends.keys(), ...given.keys()])])
+        const message = `No backend is named "${name}" in featuresmith.yml (${hint})`
+        return yield* new HttpError({ reason: "Misconfigured", message })
+      }
+      const opened = (yield* transports).makeTransport(backend, yield* client, config.secrets.redact)
+      made.set(name, opened)
+      return opened
     })
-    const model: Backends["model"] = Effect.fnUntraced(function* (name) {
+    const transport: Backends["transport"] = (name) => {
+      const known = made.get(name)
+      return known ? Effect.succeed(known) : open(name)
+    }
+    const complete: ModelShape["complete"] = (request, onDelta) => {
+      const { backend } = request
       const chosen =
-        given.get(name) ??
-        (name === config.defaultBackend ? given.get("default") : undefined) ??
-        given.get("*")
-      return chosen ?? (yield* chat).chatModel(yield* transport(name))
-    })
-    return { transport, model }
+        given.get(backend) ?? (backend === config.defaultBackend ? given.get("default") : undefined)
+      return (
+        chosen?.complete(request, onDelta) ??
+        Effect.flatMap(transport(backend), (opened) =>
+          Effect.flatMap(chat, ({ completeChat }) => completeChat(opened, config.limits, request, onDelta)),
+        )
+      )
+    }
+    return { transport, model: { complete } }
   })

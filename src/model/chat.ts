@@ -7,11 +7,12 @@ import * as Pull from "effect/Pull"
 import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import { StringDecoder } from "node:string_decoder"
-import { limitExceeded } from "../core/errors.ts"
+import { type HttpError, type LimitExceeded, limitExceeded } from "../core/errors.ts"
+import type { Delta } from "../core/events.ts"
 import type { Limits } from "../core/limits.ts"
 import { parseJson } from "../core/text.ts"
 import { reasonFor, serverMessageOf } from "./failure.ts"
-import type { Delta, Model } from "./model.ts"
+import type { ModelReply, ModelRequest } from "./model.ts"
 import { ReplyAssembler } from "./reply.ts"
 import { flavourOf, requestBody } from "./request.ts"
 import { causeText, type Transport } from "./transport.ts"
@@ -84,26 +85,29 @@ const readReply = Effect.fnUntraced(function* (
   return reply.finish()
 })
 
-export const chatModel = (transport: Transport): Model => ({
-  provider: flavourOf(transport.backend),
-  complete: (request, { onDelta, limits }) =>
-    Effect.suspend(() => {
-      const { backend } = transport
-      const body = requestBody(request, backend, onDelta !== undefined)
-      let unseen = true
-      const pass = (delta: Delta): void => {
-        unseen &&= delta._tag === "PromptProgress"
-        onDelta?.(delta)
-      }
-      const attempt = Effect.flatMap(transport.post("/chat/completions", body), (response) => {
-        const reply = new ReplyAssembler({
-          onDelta: pass,
-          prefill: request.prefill,
-          thinkOpen: backend.thinkOpen,
-          textToolCalls: backend.textToolCalls && request.tools.length > 0,
-        })
-        return readReply(response, reply, transport, limits)
+export const completeChat = (
+  transport: Transport,
+  limits: Limits,
+  request: ModelRequest,
+  onDelta: ((delta: Delta) => void) | undefined,
+): Effect.Effect<ModelReply, HttpError | LimitExceeded> =>
+  Effect.suspend(() => {
+    const { backend } = transport
+    const body = requestBody(request, backend, onDelta !== undefined)
+    let unseen = true
+    const pass = (delta: Delta): void => {
+      unseen &&= delta._tag === "PromptProgress"
+      onDelta?.(delta)
+    }
+    const attempt = Effect.flatMap(transport.post("/chat/completions", body), (response) => {
+      const reply = new ReplyAssembler({
+        provider: flavourOf(backend),
+        onDelta: pass,
+        prefill: request.prefill,
+        thinkOpen: backend.thinkOpen,
+        textToolCalls: backend.textToolCalls && request.tools.length > 0,
       })
-      return transport.retrying(Effect.scoped(attempt), () => unseen)
-    }),
-})
+      return readReply(response, reply, transport, limits)
+    })
+    return transport.retrying(Effect.scoped(attempt), () => unseen)
+  })

@@ -4,17 +4,20 @@
  */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import { type Delta, type ModelReply, noStats, type ProviderState, type Stats, type Usage } from "./model.ts"
+import type { Delta } from "../core/events.ts"
+import { assistantMessage } from "../core/message.ts"
+import type { Named } from "../core/plain.ts"
+import { noStats, type Stats, type Usage } from "../core/result.ts"
+import type { ModelReply } from "./model.ts"
 import { splitAtLoneClose, ThinkSplitter } from "./think.ts"
 import { ToolCallDrafts } from "./tool-deltas.ts"
-
-type Fields = Readonly<Record<string, unknown>>
 
 const { isObject, isString } = Predicate
 
 const count = (value: unknown): number => (Predicate.isNumber(value) ? value : 0)
 
 export interface ReplyOptions {
+  readonly provider: string
   readonly onDelta?: ((delta: Delta) => void) | undefined
   readonly prefill?: string | undefined
   readonly thinkOpen?: boolean | undefined
@@ -31,7 +34,8 @@ export class ReplyAssembler {
   #thinking = ""
   #usage: Usage | undefined
   #stats: Stats = noStats
-  #thinkField: ProviderState["thinkField"]
+  /** The field that the thinking came in, if not `reasoning_content`. */
+  #thinkField: "reasoning" | undefined
   readonly #details: Array<unknown> = []
   #extra: unknown
   readonly #options: ReplyOptions
@@ -52,7 +56,7 @@ export class ReplyAssembler {
     this.#options.onDelta?.({ _tag, text })
   }
 
-  add(chunk: Fields): void {
+  add(chunk: Named): void {
     const { choices, usage, timings, prompt_progress: progress } = chunk
     this.error ??= chunk.error ?? (chunk.object === "error" ? chunk : undefined)
     if (isObject(usage))
@@ -70,7 +74,7 @@ export class ReplyAssembler {
       choice.error ?? (this.finishReason === "error" ? "the reply ended with an error" : undefined)
   }
 
-  #addDelta(delta: Fields): void {
+  #addDelta(delta: Named): void {
     const { content, reasoning_content, reasoning, tool_calls, reasoning_details, refusal } = delta
     const thinking = reasoning_content || reasoning
     if (isString(thinking) && thinking) this.#say("Thinking", thinking)
@@ -97,19 +101,22 @@ export class ReplyAssembler {
       ...(this.#details.length > 0 && { reasoning_details: this.#details }),
       ...(Predicate.isNotNullish(this.#extra) && { extra_content: this.#extra }),
     }
-    const provider = {
+    const openai = {
       ...(this.#thinkField && { thinkField: this.#thinkField }),
       ...(Object.keys(echo).length > 0 && { echo }),
     }
     const { cache_n, prompt_n, predicted_n } = this.#stats
+    const said = assistantMessage(
+      enveloped ? "" : text,
+      lone?.thinking ?? this.#thinking,
+      this.calls.finish(),
+    )
     return {
-      text: enveloped ? "" : text,
-      thinkingText: lone?.thinking ?? this.#thinking,
-      toolCalls: this.calls.finish(),
+      message: Object.keys(openai).length > 0 ? { ...said, metadata: { openai } } : said,
       finishReason: this.finishReason ?? "stop",
       usage: this.#usage ?? { inputTokens: cache_n + prompt_n, outputTokens: predicted_n },
       stats: this.#stats,
-      ...(Object.keys(provider).length > 0 && { provider }),
+      provider: this.#options.provider,
     }
   }
 }

@@ -1,8 +1,9 @@
 /** The body of a Chat Completions request. */
 import * as Predicate from "effect/Predicate"
+import { type Message, partsTagged, textOf } from "../core/message.ts"
 import { asText } from "../core/text.ts"
 import type { Backend } from "../discovery/config.ts"
-import type { HistoryTurn, ModelRequest } from "./model.ts"
+import type { ModelRequest } from "./model.ts"
 
 const flavours: ReadonlyArray<readonly [string, RegExp]> = [
   ["ollama", /:11434\b/],
@@ -29,35 +30,42 @@ export const imageUrl = (data: string): string =>
     ? data
     : `data:image/${imageTypes.find(([start]) => data.startsWith(start))?.[1] ?? "jpeg"};base64,${data}`
 
-const pushMessages = (messages: Array<object>, turn: HistoryTurn, withThinking: boolean): void => {
-  const { user, images = [], assistant, think, tools = [], provider } = turn
-  if (user !== undefined) {
-    const parts = images.map(({ data }) => ({
-      type: "image_url",
-      image_url: { url: imageUrl(data), detail: "auto" },
-    }))
-    messages.push({
-      role: "user",
-      content: parts.length > 0 ? [{ type: "text", text: user }, ...parts] : user,
-    })
-  }
-  if (assistant === undefined && tools.length === 0) return
-  const calls = tools.map(({ call: { id, name, arguments: args, extra } }) => ({
+const userContent = (message: Message): string | Array<object> =>
+  message.parts.some((part) => part._tag === "Image")
+    ? message.parts.flatMap((part): object | [] =>
+        part._tag === "Image"
+          ? { type: "image_url", image_url: { url: imageUrl(part.data), detail: "auto" } }
+          : part._tag === "Text"
+            ? { type: "text", text: part.text }
+            : [],
+      )
+    : textOf(message)
+
+const assistantFields = (message: Message, withThinking: boolean): object => {
+  const { thinkField, echo } = message.metadata?.openai ?? {}
+  const thinking = withThinking && textOf(message, "Thinking")
+  const calls = partsTagged(message, "ToolCall").map(({ id, name, arguments: args, metadata }) => ({
     id,
     type: "function",
     // Servers parse these again, and refuse the whole request over one that is not a JSON object.
     function: { name, arguments: Predicate.isObject(args) ? JSON.stringify(args) : "{}" },
-    extra_content: extra,
+    extra_content: metadata?.openai?.extra,
   }))
-  messages.push({
+  return {
     role: "assistant",
-    content: assistant ?? "",
+    content: textOf(message),
     tool_calls: calls.length > 0 ? calls : undefined,
-    ...(withThinking && think && { [provider?.thinkField ?? "reasoning_content"]: think }),
-    ...provider?.echo,
-  })
-  for (const { call, response } of tools)
-    messages.push({ role: "tool", tool_call_id: call.id, content: asText(response) })
+    ...(thinking && { [thinkField === "reasoning" ? thinkField : "reasoning_content"]: thinking }),
+    ...(Predicate.isObject(echo) && echo),
+  }
+}
+
+const pushMessages = (messages: Array<object>, message: Message, withThinking: boolean): void => {
+  if (message.role === "user") messages.push({ role: "user", content: userContent(message) })
+  else if (message.role === "assistant") messages.push(assistantFields(message, withThinking))
+  else
+    for (const { id, result } of partsTagged(message, "ToolResult"))
+      messages.push({ role: "tool", tool_call_id: id, content: asText(result) })
 }
 
 export const requestBody = (request: ModelRequest, backend: Backend, wantsProgress: boolean): object => {

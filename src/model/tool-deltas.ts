@@ -1,8 +1,8 @@
 /** Puts tool calls together from their pieces, in each of the ways that servers cut them. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import type { ToolCall } from "../core/message.ts"
 import { parseJson } from "../core/text.ts"
-import type { ToolCall } from "./model.ts"
 
 interface Draft {
   id: string
@@ -57,7 +57,8 @@ export class ToolCallDrafts {
     return this.#drafts.map(({ id: given, name, json, extra }) => {
       const id = given && !ids.has(given) ? given : crypto.randomUUID().replaceAll("-", "").slice(0, 9)
       ids.add(id)
-      return { id, name, arguments: readArguments(json), ...(Predicate.isNotNullish(extra) && { extra }) }
+      const call = { _tag: "ToolCall", id, name, arguments: readArguments(json) } as const
+      return Predicate.isNullish(extra) ? call : { ...call, metadata: { openai: { extra } } }
     })
   }
 

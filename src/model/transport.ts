@@ -7,6 +7,7 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { HttpError } from "../core/errors.ts"
@@ -39,6 +40,13 @@ export interface Transport {
 const passing = new Set(["RateLimited", "BadGateway", "ServerError", "Unreachable"])
 const longestWaitMillis = 120_000
 const longestErrorBody = 64 * 1024
+
+const backOff = Schedule.min([Schedule.exponential("250 millis"), Schedule.spaced(longestWaitMillis)]).pipe(
+  Schedule.jittered,
+  Schedule.modifyDelay(({ input, duration }) =>
+    Effect.succeed((input instanceof HttpError ? input.retryAfter : undefined) ?? duration),
+  ),
+)
 
 const millisUntil = (retryAfter: string | undefined): number | undefined => {
   const millis = /^\d+(\.\d+)?$/.test(retryAfter ?? "")
@@ -83,7 +91,7 @@ export const makeTransport = (
 
   const post: Transport["post"] = (path, body) =>
     Effect.suspend(() => {
-      const key = apiKeyOf(backend)
+      const key = apiKeyOf(backend.apiKey)
       if (Result.isFailure(key))
         return Effect.fail(
           fail("Misconfigured", { said: `its apiKey names $${key.failure}, which is not set` }),
@@ -109,23 +117,16 @@ export const makeTransport = (
       )
     })
 
-  const retrying: Transport["retrying"] = (attempt, unseen = () => true) => {
-    const from = (failures: number): typeof attempt =>
-      Effect.catch(attempt, (error) => {
-        if (!(
-          error instanceof HttpError &&
-          passing.has(error.reason) &&
-          failures < (backend.retries ?? 3) &&
-          unseen()
-        ))
-          return Effect.fail(error)
-        const wait = error.retryAfter ?? 250 * 2 ** failures * (0.75 + Math.random() / 2)
-        return wait > longestWaitMillis
-          ? Effect.fail(error)
-          : Effect.andThen(Effect.sleep(wait), () => from(failures + 1))
-      })
-    return from(0)
-  }
+  const retrying: Transport["retrying"] = (attempt, unseen = () => true) =>
+    Effect.retry(attempt, {
+      schedule: backOff,
+      times: backend.retries ?? 3,
+      while: (error) =>
+        error instanceof HttpError &&
+        passing.has(error.reason) &&
+        (error.retryAfter ?? 0) <= longestWaitMillis &&
+        unseen(),
+    })
 
   return { backend, fail, post, patiently, retrying }
 }

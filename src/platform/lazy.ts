@@ -1,7 +1,7 @@
 /** Paying for modules and resources only when a run needs them. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
-import * as Semaphore from "effect/Semaphore"
 
 /** A module that loads when first needed, and costs no further tick after that. */
 export const lazyImport = <Module>(load: () => Promise<Module>): Effect.Effect<Module> => {
@@ -15,13 +15,6 @@ export const lazyImport = <Module>(load: () => Promise<Module>): Effect.Effect<M
 export const onDemand = <A, E>(
   acquire: Effect.Effect<A, E, Scope.Scope>,
 ): Effect.Effect<Effect.Effect<A, E>, never, Scope.Scope> =>
-  Effect.map(Effect.scope, (scope) => {
-    const oneAtATime = Semaphore.makeUnsafe(1)
-    let acquired: Effect.Effect<A> | undefined
-    const first = Effect.suspend(
-      () =>
-        acquired ??
-        Effect.flatMap(Scope.provide(acquire, scope), (value) => (acquired = Effect.succeed(value))),
-    )
-    return Effect.suspend(() => acquired ?? oneAtATime.withPermit(first))
-  })
+  Effect.flatMap(Effect.scope, (scope) =>
+    Effect.cachedWithTTL(Scope.provide(acquire, scope), (exit) => (Exit.isSuccess(exit) ? Infinity : 0)),
+  )

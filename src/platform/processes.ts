@@ -2,6 +2,7 @@
  * Child processes that cannot outlive their purpose. Each leads a process group, which interruption ends as a
  * whole. A group is out of reach of the terminal's Ctrl-C, so a watchdog ends it if this process dies first.
  */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
@@ -44,14 +45,16 @@ const graceMillis = 1000
 const watchdogScript =
   'while read -r line; do groups=$line; done; for g in $groups; do kill -s KILL -- "-$g"; done'
 
-export interface Processes {
+export interface ProcessesShape {
   /** Takes charge of the child that `launch` spawns `inOwnGroup`. */
   readonly start: (launch: () => ChildProcess) => ChildProcess
   /** Ends a child and all that it started: SIGTERM, then SIGKILL. */
   readonly end: (child: ChildProcess) => Effect.Effect<void>
 }
 
-export const makeProcesses: Effect.Effect<Processes, never, Scope.Scope> = Effect.gen(function* () {
+export class Processes extends Context.Service<Processes, ProcessesShape>()("featuresmith/Processes") {}
+
+export const makeProcesses: Effect.Effect<ProcessesShape, never, Scope.Scope> = Effect.gen(function* () {
   const live = new Set<ChildProcess>()
   let watchdog: ChildProcess | undefined
 

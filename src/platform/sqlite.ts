@@ -3,11 +3,12 @@ import type * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Reactivity from "effect/reactivity/Reactivity"
 import type * as Scope from "effect/Scope"
-import type { SqlClient } from "effect/sql/SqlClient"
+import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { createRequire } from "node:module"
 import { dirname } from "node:path"
 import { makeStateDirectory, StorageError, storageError } from "./files.ts"
+import { lazyImport } from "./lazy.ts"
 import { nodeTooOld } from "./node-version.ts"
 
 // An import of node:sqlite would fail on an older Node before any line of ours could say why.
@@ -32,10 +33,28 @@ export const inFile =
 export const formatVersion = (sql: Sql): Effect.Effect<number, SqlError> =>
   Effect.map(sql<{ user_version: number }>`PRAGMA user_version`, ([row]) => row?.user_version ?? 0)
 
+export const isDamage = ({ message }: StorageError): boolean =>
+  /malformed|not a database|file format/i.test(message)
+
 /** The statements that take a store from each format version to the next. Append; never edit. */
 export type Migrations = ReadonlyArray<ReadonlyArray<string>>
 
-/** Opens a store of the user's data, migrated in one transaction. One from a later release is left alone. */
+const migrator = lazyImport(() => import("effect/sql/Migrator"))
+
+/** Runs, in one transaction, the migrations that `table` does not list yet. */
+export const migrate = (sql: Sql, table: string, migrations: Migrations): Effect.Effect<unknown, unknown> => {
+  const loader = Effect.succeed(
+    migrations.map((statements, i) => {
+      const run = Effect.forEach(statements, (statement) => sql.unsafe(statement))
+      return [i + 1, `format ${i + 1}`, Effect.succeed(run)] as const
+    }),
+  )
+  return Effect.flatMap(migrator, ({ make }) =>
+    Effect.provideService(make({})({ loader, table }), SqlClient, sql),
+  )
+}
+
+/** Opens a store of the user's data, migrated. One from a later release is left alone. */
 export const openStore = (
   path: string,
   migrations: Migrations,
@@ -43,17 +62,13 @@ export const openStore = (
   Effect.gen(function* () {
     makeStateDirectory(dirname(path))
     const sql = yield* connect({ filename: path, busyTimeout: "30 seconds" })
-    yield* sql`PRAGMA synchronous = NORMAL`
-    yield* sql`PRAGMA foreign_keys = ON`
-    const migrate = Effect.gen(function* () {
-      const found = yield* formatVersion(sql)
-      if (found > migrations.length) {
-        const message = `${path} has format ${found}, and this featuresmith reads up to ${migrations.length}: upgrade it`
-        return yield* new StorageError({ path, message })
-      }
-      for (const statement of migrations.slice(found).flat()) yield* sql.unsafe(statement)
-      return yield* sql.unsafe(`PRAGMA user_version = ${migrations.length}`)
-    })
-    if ((yield* formatVersion(sql)) !== migrations.length) yield* sql.withTransaction(migrate)
+    const found = yield* formatVersion(sql)
+    if (found > migrations.length) {
+      const message = `${path} has format ${found}, and this featuresmith reads up to ${migrations.length}: upgrade it`
+      return yield* new StorageError({ path, message })
+    }
+    // The version in the file's header is what an earlier release looks at.
+    const stamped = migrations.map((statements, i) => [...statements, `PRAGMA user_version = ${i + 1}`])
+    if (found < migrations.length) yield* migrate(sql, "migration", stamped)
     return sql
   }).pipe(inFile(path))

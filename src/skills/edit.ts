@@ -1,19 +1,29 @@
 /** The text of a learned skill, and the one-line edit that promotes a skill. */
+import * as Schema from "effect/Schema"
 import type { Confidence } from "../definition/feature.ts"
 import { confidenceInBody } from "../definition/skill.ts"
 import { yamlLibrary } from "../platform/parsers.ts"
 
-export interface NewSkill {
+const Words = Schema.Array(
+  Schema.String.check(Schema.isPattern(/^[^,]*$/, { message: "a trigger or a role cannot hold a comma" })),
+)
+
+export const NewSkill = Schema.Struct({
   /** "Error Handling" is saved as `error-handling`. */
-  readonly name: string
+  name: Schema.String,
   /** What it is for, and when to use it. */
-  readonly description: string
+  description: Schema.String.check(
+    Schema.makeFilter((text) => text.trim() !== "" && text.length <= 1024, {
+      message: "the description must be 1 to 1024 characters",
+    }),
+  ),
   /** The instructions, in Markdown. */
-  readonly content: string
-  readonly domain?: string | undefined
-  readonly triggers?: ReadonlyArray<string> | undefined
-  readonly roles?: ReadonlyArray<string> | undefined
-}
+  content: Schema.String.check(Schema.isPattern(/\S/, { message: "the content is empty" })),
+  domain: Schema.optional(Schema.String),
+  triggers: Schema.optional(Words),
+  roles: Schema.optional(Words),
+})
+export type NewSkill = typeof NewSkill.Type
 
 /** Squad's keys go under `metadata`, where the Agent Skills standard allows them. */
 export const skillText = (

@@ -1,5 +1,6 @@
 /** New skills, and the evidence that raises their confidence. Evidence is the user's data, in `evidence.db`. */
 import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import { lstatSync, readFileSync } from "node:fs"
 import { join, sep } from "node:path"
 import { type InvalidInput, invalidInput } from "../core/errors.ts"
@@ -22,9 +23,9 @@ import { SkillExists, type Standing } from "./service.ts"
 
 const migrations: Migrations = [
   [
-    "CREATE TABLE evidence (skill TEXT NOT NULL, run TEXT NOT NULL, note TEXT, at INTEGER NOT NULL, PRIMARY KEY (skill, run))",
+    "CREATE TABLE IF NOT EXISTS evidence (skill TEXT NOT NULL, run TEXT NOT NULL, note TEXT, at INTEGER NOT NULL, PRIMARY KEY (skill, run))",
     // For skills whose files are not ours to write.
-    "CREATE TABLE promotion (skill TEXT PRIMARY KEY, confidence TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS promotion (skill TEXT PRIMARY KEY, confidence TEXT NOT NULL)",
   ],
 ]
 
@@ -50,9 +51,13 @@ const ifAny = <A, E>(
 export const highest = (...levels: ReadonlyArray<Confidence | undefined>): Confidence =>
   confidences.findLast((level) => levels.includes(level)) ?? "low"
 
+const decodePromotions = Schema.decodeUnknownEffect(
+  Schema.Array(Schema.Struct({ skill: Schema.String, confidence: Schema.Literals(confidences) })),
+)
+
 const promotionsIn = (sql: Sql) =>
   Effect.map(
-    sql<{ skill: string; confidence: Confidence }>`SELECT skill, confidence FROM promotion`,
+    Effect.flatMap(sql`SELECT skill, confidence FROM promotion`, decodePromotions),
     (rows) => new Map(rows.map((row) => [row.skill, row.confidence])),
   )
 
@@ -78,17 +83,8 @@ export const learn: (
   const rules: Array<readonly [holds: boolean, demand: string]> = [
     [isStandardName(id), "the name must be 1 to 64 letters, digits, spaces and hyphens"],
     [
-      skill.description.trim() !== "" && skill.description.length <= 1024,
-      "the description must be 1 to 1024 characters",
-    ],
-    [skill.content.trim() !== "", "the content is empty"],
-    [
       Buffer.byteLength(text) <= config.limits.fileSize,
       `the file would be larger than ${config.limits.fileSize} bytes`,
-    ],
-    [
-      [...(skill.triggers ?? []), ...(skill.roles ?? [])].every((item) => !item.includes(",")),
-      "a trigger or a role cannot hold a comma",
     ],
     [root !== undefined, "the project has no root to write it in"],
   ]

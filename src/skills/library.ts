@@ -1,35 +1,25 @@
 /** The `Skills` service over a project's catalog. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import * as Schema from "effect/Schema"
 import { type FeatureNotFound, type HttpError, invalidInput } from "../core/errors.ts"
 import type { Confidence, Feature, Skill } from "../definition/feature.ts"
 import { type Catalog, notFound } from "../discovery/catalog.ts"
+import type { ProjectShape } from "../discovery/project.ts"
 import type { Backends } from "../model/backends.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import { readBundledFile, readSkillBody, skillBody } from "./body.ts"
+import { NewSkill } from "./edit.ts"
 import { type Grounds, highest, learn, promotions, raise } from "./learning.ts"
 import { asMatch, type Ranked, type SearchOptions, SkillSet } from "./search.ts"
 import type { SkillsShape } from "./service.ts"
-import { describeSkill, type SkillDefinition, type SkillMatch } from "./skill.ts"
+import { describeSkill, type SkillDefinition } from "./skill.ts"
 
 const embeddings = lazyImport(() => import("./vectors.ts"))
 
-export interface Library extends SkillsShape {
-  readonly offerFrom: (
-    catalog: Catalog,
-    task: string,
-    role: string | undefined,
-  ) => Effect.Effect<Array<SkillMatch>, HttpError>
-}
-
-export interface Shelf {
-  readonly catalog: () => Catalog
-  readonly refresh: Effect.Effect<Catalog>
-  readonly backends: Backends
-  readonly redact: (text: string) => string
-}
-
 const offeredAtMost = 3
+
+const decodeNewSkill = Schema.decodeUnknownEffect(NewSkill, { errors: "all" })
 
 const isSkill = (feature: Feature | undefined): feature is Feature<Skill> => feature?.form === "skill"
 
@@ -47,7 +37,8 @@ const find = (catalog: Catalog, name: string): Effect.Effect<Feature<Skill>, Fea
   return isSkill(skill) ? Effect.succeed(skill) : Effect.fail(notFound(catalog, id))
 }
 
-export const makeLibrary = ({ catalog: current, refresh, backends, redact }: Shelf): Library => {
+export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backends: Backends): SkillsShape => {
+  const { redact } = current().config.secrets
   const sets = new WeakMap<Catalog, SkillSet>()
   const vectors = new WeakMap<SkillSet, Array<Float32Array>>()
 
@@ -91,14 +82,6 @@ export const makeLibrary = ({ catalog: current, refresh, backends, redact }: She
     return set.rank(task, options, yield* similarities(task, known, model, transport))
   })
 
-  const offerFrom: Library["offerFrom"] = (catalog, task, role) =>
-    Effect.map(rank(catalog, task, { role }), (ranked) =>
-      ranked
-        .filter(({ fits }) => fits)
-        .slice(0, offeredAtMost)
-        .map(asMatch),
-    )
-
   const strengthen = Effect.fnUntraced(function* (name: string, grounds: Grounds) {
     const catalog = current()
     const standing = yield* raise(catalog, yield* find(catalog, name), grounds)
@@ -107,8 +90,13 @@ export const makeLibrary = ({ catalog: current, refresh, backends, redact }: She
   })
 
   return {
-    offerFrom,
-    offer: (task, role) => Effect.suspend(() => offerFrom(current(), task, role)),
+    offer: Effect.fnUntraced(function* (task, role) {
+      const ranked = yield* rank(current(), task, { role })
+      return ranked
+        .filter(({ fits }) => fits)
+        .slice(0, offeredAtMost)
+        .map(asMatch)
+    }),
     match: (task, role) =>
       Effect.suspend(() => Effect.map(setOf(current()), (set) => set.triggers.match(task, role))),
     search: (task, options = {}) =>
@@ -121,7 +109,10 @@ export const makeLibrary = ({ catalog: current, refresh, backends, redact }: She
         Result.mapError(readBundledFile(catalog, skill, file), (why) => invalidInput(skill, why)),
       )
     }),
-    learn: Effect.fnUntraced(function* (skill) {
+    learn: Effect.fnUntraced(function* (given) {
+      const skill = yield* Effect.mapError(decodeNewSkill(given), ({ message }) =>
+        invalidInput({ kind: "skill", name: String(given.name) }, message),
+      )
       const id = yield* learn(yield* refresh, {
         ...skill,
         description: redact(skill.description),

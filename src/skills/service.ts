@@ -1,7 +1,7 @@
 /** The `Skills` service, which `Features.layer()` provides: find, read, learn and confirm the project's skills. */
 import * as Context from "effect/Context"
-import * as Data from "effect/Data"
 import type * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
 import type { FeatureNotFound, HttpError, InvalidInput } from "../core/errors.ts"
 import type { Confidence } from "../definition/feature.ts"
 import type { StorageError } from "../platform/files.ts"
@@ -10,10 +10,10 @@ import type { SearchOptions } from "./search.ts"
 import type { SkillDefinition, SkillMatch } from "./skill.ts"
 
 /** Learning never replaces a skill. */
-export class SkillExists extends Data.TaggedError("SkillExists")<{
-  readonly message: string
-  readonly path: string
-}> {}
+export class SkillExists extends Schema.TaggedError<SkillExists>()("SkillExists", {
+  message: Schema.String,
+  path: Schema.String,
+}) {}
 
 export interface Standing {
   readonly name: string

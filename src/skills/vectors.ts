@@ -42,7 +42,7 @@ export const vectorsOf: (
           fresh,
           ([key, vector]) => sql`REPLACE INTO embedding VALUES (${key}, ${new Uint8Array(vector.buffer)})`,
         ),
-      ),
+      ).pipe(sql.withTransaction),
     )
     const missing = [...new Set(texts.filter((text) => !vectors.has(keyOf(text))))]
     yield* Effect.forEach(Arr.chunksOf(missing, batchSize), (batch) =>

@@ -28,15 +28,28 @@ export const startPostgres = async () => {
     })
   const port = await freePort()
   run("initdb", "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--locale=C")
-  run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", `-h 127.0.0.1 -p ${port} -k ${home}`)
+  const start = () =>
+    run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", `-h 127.0.0.1 -p ${port} -k ${home}`)
+  const crash = () => run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+  start()
   let databases = 0
   return {
     newDatabase: () => {
       run("createdb", "-h", "127.0.0.1", "-p", String(port), "-U", "test", `d${++databases}`)
       return `postgres://test@127.0.0.1:${port}/d${databases}`
     },
+    /** The rows, each as a line. */
+    sql: (url: string, input: string) =>
+      execFileSync(join(programs, "psql"), ["-qAt", "-v", "ON_ERROR_STOP=1", url], {
+        input,
+        encoding: "utf8",
+      })
+        .split("\n")
+        .filter(Boolean),
+    start,
+    crash,
     stop: () => {
-      run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+      crash()
       rmSync(home, { recursive: true })
     },
   }

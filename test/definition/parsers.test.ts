@@ -2,9 +2,10 @@ import { describe, expect, it } from "vitest"
 import { stringify } from "yaml"
 import { defaultLimits } from "../../src/core/limits.ts"
 import { diagnose, parseFeature } from "../../src/definition/parse.ts"
-import { partsOf } from "../../src/definition/reference.ts"
+import { piecesOf } from "../../src/definition/reference.ts"
 import { fill } from "../../src/definition/template.ts"
-import { decode, encode } from "../../src/durable/codec.ts"
+import { pack, unpack } from "../../src/durable/codec.ts"
+import { rejoin, split } from "../../src/durable/parts.ts"
 import { awkward, seeded } from "../support/random.ts"
 
 describe("seeded properties of the parsers", () => {
@@ -129,7 +130,7 @@ describe("seeded properties of the parsers", () => {
         ]),
       )
       const source = pieces.map((piece) => (Array.isArray(piece) ? ` {${piece.join(".")}}` : piece)).join("")
-      const parts = partsOf(source)
+      const parts = piecesOf(source)
       expect(
         parts.flatMap((part) => (typeof part === "string" ? [] : [[part.root, ...part.fields]])),
       ).toEqual(pieces.filter(Array.isArray))
@@ -159,7 +160,11 @@ describe("seeded properties of the parsers", () => {
         ? pick(leaves)
         : pick([() => pick(leaves), entries, () => Object.fromEntries(entries()), () => new Map(entries())])()
     }
-    for (const original of many(1000, 1000, () => value(3)))
-      expect(decode(encode(original)!)).toStrictEqual(original)
+    const how = { keys: [], standIn: () => expect.unreachable() }
+    for (const original of many(1000, 1000, () => [value(3), many(0, 40, () => value(1))])) {
+      const parts = new Map<string, string>()
+      const stored = split(pack(original, how), (name, part) => parts.set(name, part))
+      expect(unpack(rejoin(stored, parts), how)).toStrictEqual(original)
+    }
   })
 })

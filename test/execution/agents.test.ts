@@ -1,5 +1,6 @@
 import { Effect, Stream } from "effect"
 import { Approval, Features } from "featuresmith"
+import { toMessages } from "featuresmith/promise"
 import { describe, expect, it } from "vitest"
 import { type Answer, calls, delta, modelServer, says, toolResults } from "../support/model-server.ts"
 import { type Files, js, project } from "../support/project.ts"
@@ -28,7 +29,7 @@ describe("an agent's request", () => {
         inferParams:
           { temperature: 0, top_k: 0, max_tokens: 9, grammar: 'root ::= "x"', odd: [1], seed: 1, extra: { seed: 2 } }`,
     })
-    const history = [{ user: "Earlier" }, { assistant: "Reply", think: "hidden" }]
+    const history = toMessages([{ user: "Earlier" }, { assistant: "Reply", think: "hidden" }])
     const images = ["iVBORw0", "data:image/gif;base64,AA", "https://example.com/a.png"]
     await p.run("a", { prompt: "Ask", language: "French" }, { history, params: { images } })
     const urls = ["data:image/png;base64,iVBORw0", images[1], images[2]].map((url) => ({
@@ -149,9 +150,10 @@ describe("the tool loop", () => {
       text: "four",
       usage: { inputTokens: 10, outputTokens: 5 },
       history: [
-        { user: "sum" },
-        { tools: [{ response: 4, from: "a", type: "action" }] },
-        { assistant: "four" },
+        { role: "user", parts: [{ _tag: "Text", text: "sum" }] },
+        { role: "assistant", parts: [{ _tag: "ToolCall", name: "add" }] },
+        { role: "tool", parts: [{ _tag: "ToolResult", result: 4, failed: false }] },
+        { role: "assistant", parts: [{ _tag: "Text", text: "four" }] },
       ],
     })
     await p.run("a", ["more"], { history: JSON.parse(JSON.stringify(result.history)) })

@@ -226,11 +226,17 @@ describe("named steps", () => {
           .trim(),
       ),
     ).toEqual([
+      "CallStart w 1",
       "StepStart w 1 x",
+      "CallStart inner 2",
       "StepStart inner 2 same",
+      "CallStart same 3",
+      "CallEnd same 3  done",
       "StepEnd inner 2 same done",
+      "CallEnd inner 2  done",
       "StepEnd w 1 x done",
       "StepEnd w 1 same skipped",
+      "CallEnd w 1  done",
       "Finished    v",
     ])
   })

@@ -182,14 +182,14 @@ describe("an MCP server's entry", () => {
     expect((await p.diagnostics()).at(-1)?.message).toBe('no tool of "awkward" is allowed')
   })
 
-  it("keeps its credentials out of results, and is part of what a recorded result rests on", async () => {
+  it("keeps its credentials out of results, and counts as part of its agent's files", async () => {
     vi.stubEnv("SERVICE_TOKEN", "canary-0123456789")
     onTestFinished(() => void vi.unstubAllEnvs())
     const server = await modelServer((body) => toolResults(body)[0] ?? calls(["env"]))
     const p = project(server.config())
     const said = async (MODE: string) => {
       p.write(agentWith({ env: { MODE, TOKEN: "$SERVICE_TOKEN" } }))
-      const { text }: any = await p.use(Features.durable("r")(Features.run("a")))
+      const { text }: any = await p.use(Features.durable("r", { redo: "changed" })(Features.run("a")))
       return JSON.parse(text)
     }
     expect(await said("old")).toMatchObject({ MODE: "old", TOKEN: "<redacted>" })

@@ -1,5 +1,6 @@
 import { Effect, Stream } from "effect"
 import { Features } from "featuresmith"
+import { toTurns } from "featuresmith/promise"
 import { setImmediate as tick } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
 import { type Answer, calls, delta, modelServer, says, sse, status, stream } from "../support/model-server.ts"
@@ -117,7 +118,7 @@ describe("tool calls, as servers cut them", () => {
   ])("%s", async (_, events, expected) => {
     const { run, requests } = await setUp([events, "ok"])
     const { text, history } = await run()
-    expect([text, history[1].tools.map(({ response }: any) => response)]).toEqual(["ok", expected])
+    expect([text, history[2].parts.map(({ result }: any) => result)]).toEqual(["ok", expected])
     const [, { tool_calls: replayed }, ...results] = requests[1].messages
     expect(replayed.map((call: any) => JSON.parse(call.function.arguments))).toEqual(expected)
     expect([...new Set(results.map((result: any) => result.tool_call_id))]).toEqual(
@@ -137,7 +138,7 @@ describe("tool calls, as servers cut them", () => {
       envelope,
     )
     expect(
-      (await (await setUp([envelope, "ok"], "textToolCalls: true")).run()).history[1].tools[0].response,
+      (await (await setUp([envelope, "ok"], "textToolCalls: true")).run()).history[2].parts[0].result,
     ).toEqual({ x: "1" })
   })
 
@@ -260,11 +261,13 @@ describe("a reply", () => {
     })
     const results: Array<any> = await p.use(Effect.forEach(cases, (_, i) => Features.run("a", [String(i)])))
     expect(
-      results.map(({ history: [, turn] }) => ({
-        thinking: turn.think,
-        answer: turn.assistant,
-        x: turn.tools[0].response.x,
-      })),
+      results
+        .map(({ history }): any => toTurns(history)[1])
+        .map(({ think, assistant, tools }) => ({
+          thinking: think,
+          answer: assistant,
+          x: tools[0].response.x,
+        })),
     ).toEqual(cases)
   })
 

@@ -142,7 +142,8 @@ describe("execution through the Promise API", () => {
     const callbacks = Object.fromEntries(
       [...names, "Error"].map((name) => [
         `on${name}`,
-        (...args: Array<unknown>) => heard.push(`${name} ${String(args.at(-1))}`) > 0,
+        (...args: Array<unknown>) =>
+          heard.push(`${name} ${String(args.findLast((arg) => typeof arg === "string"))}`) > 0,
       ]),
     )
     const executor = await api.useAgentExecutor(

@@ -1,4 +1,5 @@
 import { mkdirSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs"
+import { DatabaseSync } from "node:sqlite"
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
 import { js, project } from "../support/project.ts"
@@ -75,12 +76,41 @@ describe("the index", () => {
   })
 
   it("rereads only what changed", async () => {
-    const p = project({ "actions/a.yml": "args: [echo, file]", "actions/b.yml": "args: [echo, file]" })
+    const p = project({
+      "actions/a.yml": "args: [echo, file]",
+      "actions/b.yml": "args: [echo, file]",
+      "actions/c.yml": "args: [echo, index]",
+    })
     await sleep(50)
     await p.usable()
-    p.sql(`UPDATE file SET parsed = replace(parsed, '"file"', '"index"')`)
+    // Only a row that is whole is believed, so `a` gets the whole row of another text.
+    p.sql("UPDATE file SET parsed = (SELECT parsed FROM file WHERE name = 'c') WHERE name = 'a'")
     p.write({ "actions/b.yml": "args: [echo, edited]" })
     expect([await p.run("a"), await p.run("b")]).toEqual(["index", "edited"])
+  })
+
+  it("does not believe a row that has been altered", async () => {
+    const p = project({ "actions/a.yml": "args: [echo, file]" })
+    await sleep(50)
+    await p.usable()
+    p.sql(`UPDATE file SET parsed = replace(parsed, '"file"', '"altered"')`)
+    expect(await p.run("a")).toBe("file")
+  })
+
+  it("is neither written nor waited for by a start that finds nothing changed", async () => {
+    const p = project({ "actions/a.yml": "args: [echo, file]" })
+    await sleep(50)
+    await p.usable()
+    const path = p.path(".featuresmith/index.db")
+    const before = statSync(path, { bigint: true }).ctimeNs
+    // In the middle of a read, which any writer would have to wait out.
+    const reader = new DatabaseSync(path)
+    reader.exec("BEGIN; SELECT * FROM file")
+    expect((await p.cli(["run", "a"])).stdout).toBe("file\n")
+    utimesSync(p.path("features/actions/a.yml"), 1000, 1000)
+    expect((await p.cli(["run", "a"])).stdout).toBe("file\n")
+    reader.close()
+    expect(statSync(path, { bigint: true }).ctimeNs).toBe(before)
   })
 
   it.each([

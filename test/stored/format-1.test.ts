@@ -85,6 +85,13 @@ it("gives the result of a run that was done", async () => {
   expect([p.lines("log"), requests]).toEqual([[], []])
 })
 
+it("finishes a run that a program made, on the path that it took", async () => {
+  const { p, requests } = await upgraded()
+  await p.cli(["runs", "approve", "code"])
+  expect((await p.node(["program.mjs"])).stdout).toBe("shipped box for undefined after 13 messages\n")
+  expect([p.lines("log"), requests.length]).toEqual([["ship box"], 1])
+})
+
 it("keeps the evidence for skills, and their promotions", async () => {
   const { p } = await upgraded()
   expect(await p.use(Skills.use((skills) => skills.confirm("bisect", { runId: "tuesday" })))).toMatchObject({

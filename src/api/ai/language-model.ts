@@ -6,42 +6,41 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
 import { HttpError, type HttpReason } from "../../core/errors.ts"
+import { assistantMessage, type Message, partsTagged, textOf } from "../../core/message.ts"
 import { messageOf } from "../../core/text.ts"
-import type { HistoryTurn, Model, ModelRequest } from "../../model/model.ts"
+import type { ModelRequest, ModelShape } from "../../model/model.ts"
 import { ReplyAssembler } from "../../model/reply.ts"
 import { imageUrl } from "../../model/request.ts"
 import { dynamicTool } from "./toolkit.ts"
 
-const messagesOf = ({
-  user,
-  images = [],
-  assistant,
-  tools = [],
-}: HistoryTurn): Array<Prompt.MessageEncoded> => {
-  const pictures = images.map(
-    ({ data }) => ({ type: "file", mediaType: "image/*", data: new URL(imageUrl(data)) }) as const,
-  )
-  const calls = tools.map(
-    ({ call: { id, name, arguments: params } }) => ({ type: "tool-call", id, name, params }) as const,
-  )
-  const results = tools.map(
-    ({ call: { id, name }, response }) =>
-      ({ type: "tool-result", id, name, result: response, isFailure: false }) as const,
-  )
-  const messages: Array<Exclude<Prompt.MessageEncoded, { role: "system" }>> = [
-    { role: "user", content: user === undefined ? [] : [{ type: "text", text: user }, ...pictures] },
-    {
-      role: "assistant",
-      content: [...(assistant ? [{ type: "text", text: assistant } as const] : []), ...calls],
-    },
-    { role: "tool", content: results },
-  ]
-  return messages.filter(({ content }) => content.length > 0)
+const toPromptMessage = (message: Message): Prompt.MessageEncoded => {
+  const text = textOf(message)
+  switch (message.role) {
+    case "user": {
+      const pictures = partsTagged(message, "Image").map(
+        ({ data }) => ({ type: "file", mediaType: "image/*", data: new URL(imageUrl(data)) }) as const,
+      )
+      return { role: "user", content: [{ type: "text", text }, ...pictures] }
+    }
+    case "assistant": {
+      const calls = partsTagged(message, "ToolCall").map(
+        ({ id, name, arguments: params }) => ({ type: "tool-call", id, name, params }) as const,
+      )
+      return { role: "assistant", content: [...(text ? [{ type: "text", text } as const] : []), ...calls] }
+    }
+    case "tool": {
+      const results = partsTagged(message, "ToolResult").map(
+        ({ id, name, result, failed: isFailure }) =>
+          ({ type: "tool-result", id, name, result, isFailure }) as const,
+      )
+      return { role: "tool", content: results }
+    }
+  }
 }
 
-const promptOf = ({ system, turns, prefill }: ModelRequest): Array<Prompt.MessageEncoded> => [
+const promptOf = ({ system, turns, prefill = "" }: ModelRequest): Array<Prompt.MessageEncoded> => [
   ...(system === undefined ? [] : [{ role: "system", content: system } as const]),
-  ...[...turns, { assistant: prefill }].flatMap(messagesOf),
+  ...[...turns, assistantMessage(prefill)].map(toPromptMessage).filter(({ content }) => content.length > 0),
 ]
 
 const reasons: Readonly<Record<string, HttpReason>> = {
@@ -67,12 +66,11 @@ const failure = (cause: unknown): HttpError => {
  * For the `backends` option of `Features.layer`. The model's name and sampling are the layer's own, and a
  * typed output is asked for in the prompt and validated, not constrained.
  */
-export const languageModel: Effect.Effect<Model, never, LanguageModel.LanguageModel> = Effect.map(
+export const languageModel: Effect.Effect<ModelShape, never, LanguageModel.LanguageModel> = Effect.map(
   Effect.context<LanguageModel.LanguageModel>(),
   (context) => ({
-    provider: "effect",
-    complete: Effect.fnUntraced(function* (request, { onDelta }) {
-      const reply = new ReplyAssembler({ onDelta, prefill: request.prefill })
+    complete: Effect.fnUntraced(function* (request, onDelta) {
+      const reply = new ReplyAssembler({ provider: "effect", onDelta, prefill: request.prefill })
       const say = (delta: object): void => reply.add({ choices: [{ delta }] })
       const toolkit = Toolkit.make(...request.tools.map(dynamicTool))
       const parts = LanguageModel.streamText({

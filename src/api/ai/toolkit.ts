@@ -8,11 +8,12 @@ import * as Schema from "effect/Schema"
 import type { FeatureNotFound } from "../../core/errors.ts"
 import type { FeatureId } from "../../core/kinds.ts"
 import { asText, messageOf, parseJson } from "../../core/text.ts"
-import type { RunOptions } from "../../execution/call.ts"
-import { lookUp } from "../../execution/start.ts"
+import { lookUp } from "../../discovery/catalog.ts"
+import { newestCatalog } from "../../discovery/project.ts"
+import type { RunServices } from "../../execution/call.ts"
+import type { RunOptions } from "../../execution/options.ts"
 import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
 import type { ToolSpec } from "../../model/model.ts"
-import { Features } from "../effect/features.ts"
 
 export type FeatureTool = Tool.Tool<
   string,
@@ -43,11 +44,10 @@ export const dynamicTool = ({ name, description, parameters }: ToolSpec): Featur
 export const toolkit: (
   features: ReadonlyArray<string | { readonly feature: FeatureId }>,
   options?: RunOptions,
-) => Effect.Effect<Toolkit.WithHandler<Record<string, FeatureTool>>, FeatureNotFound, Features> =
+) => Effect.Effect<Toolkit.WithHandler<Record<string, FeatureTool>>, FeatureNotFound, RunServices> =
   Effect.fnUntraced(function* (features, options) {
-    const { engine } = yield* Features
-    const context = yield* Effect.context()
-    const catalog = engine.catalog()
+    const context = yield* Effect.context<RunServices>()
+    const catalog = yield* newestCatalog
     const tools: Array<FeatureTool> = []
     const handlers = new Map<string, (args: unknown) => Effect.Effect<unknown, string>>()
     for (const chosen of features) {
@@ -55,7 +55,7 @@ export const toolkit: (
       const name = wireName(feature.name, handlers, feature.kind)
       tools.push(dynamicTool({ ...asTool(feature, catalog), name }))
       handlers.set(name, (args) =>
-        callAsTool(engine, feature, args, options).pipe(
+        callAsTool(feature, args, options).pipe(
           Effect.mapBoth({
             onFailure: messageOf,
             onSuccess: (result) =>

@@ -1,4 +1,5 @@
 /** `featuresmith/cluster`: durable runs across machines, on Effect Cluster and PostgreSQL. Needs `@effect/sql-pg`. */
-export { Cluster, type SubmitOptions, type Submitted } from "./client.ts"
-export { ClusterError, type ClusterOptions } from "./job.ts"
-export { workerLayer, type WorkerOptions } from "./worker.ts"
+export type { SubmitOptions } from "../../durable/cluster/client.ts"
+export { ClusterError, type ClusterOptions } from "../../durable/cluster/database.ts"
+export { workerLayer, workerName, type WorkerOptions } from "../../durable/cluster/worker.ts"
+export { Cluster, type Submitted } from "./cluster.ts"

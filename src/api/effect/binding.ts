@@ -1,14 +1,11 @@
 /** What generated bindings are made of. */
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
-import { type CallError, type FeatureError, StaleBinding } from "../../core/errors.ts"
-import type { FeatureId, Kind } from "../../core/kinds.ts"
-import type { Feature } from "../../definition/feature.ts"
-import { signatureHash } from "../../discovery/signature.ts"
-import type { Call, RunOptions } from "../../execution/call.ts"
-import { lookUp, start } from "../../execution/start.ts"
-import type { Skills } from "../../skills/service.ts"
-import { Features } from "./features.ts"
+import type { CallError } from "../../core/errors.ts"
+import { type FeatureId, keyOf, type Kind } from "../../core/kinds.ts"
+import type { RunOptions } from "../../execution/options.ts"
+import type { Target } from "../../execution/start.ts"
+import { asSoleCall, Features, type ProjectServices } from "./features.ts"
 
 /** A feature as a function. The input may be left out where nothing in it is required. */
 export interface Binding<Input, Result, Error = never> {
@@ -35,10 +32,7 @@ export type ErrorOf<F> = 0 extends 1 & Returned<F>
 
 type Needs<F> = 0 extends 1 & Returned<F>
   ? never
-  : Exclude<
-      Effect.Services<Extract<Returned<F>, Effect.Effect<unknown, unknown, unknown>>>,
-      Features | Skills
-    >
+  : Exclude<Effect.Services<Extract<Returned<F>, Effect.Effect<unknown, unknown, unknown>>>, ProjectServices>
 
 /** The binding, unless the feature's Effect needs a service that the CLI or an agent could not give it. */
 export type SelfContained<F, B> = [Needs<F>] extends [never]
@@ -57,30 +51,16 @@ export type FieldOf<T, Key extends string> =
         ? undefined
         : unknown
 
-const hashes = new WeakMap<Feature, string>()
-
-const runBound = (
-  id: FeatureId,
-  hash: string,
-  input: unknown,
-  call: Call,
-): Effect.Effect<unknown, FeatureError> =>
-  Effect.flatMap(lookUp(call.catalog, id), (feature) => {
-    if (!hashes.has(feature)) hashes.set(feature, signatureHash(call.catalog.signature(feature)))
-    if (hashes.get(feature) === hash) return call.host.execute(feature, input, call)
-    const message = `The ${id.kind} "${id.name}" has changed its signature since the bindings were generated; run \`featuresmith codegen\``
-    return Effect.fail(new StaleBinding({ feature: id.name, message }))
-  })
-
 /** For generated code. `signatures` has a hash for each feature, which ties `Group`'s types to the files. */
 export const bind = <Group>(kind: Kind, signatures: { readonly [Name in keyof Group]: string }): Group => {
-  const bindings = Record.map<string, string, unknown>(signatures, (hash, name) => {
-    const feature = { kind, name }
+  const bindings = Record.map<string, string, unknown>(signatures, (signature, name) => {
+    const target: Target = { kind, name, signature }
     const run = (input?: unknown, options: RunOptions = {}) =>
-      Features.use(({ engine }) =>
-        start(engine, options, { checking: "exact" }, (call) => runBound(feature, hash, input, call)),
+      asSoleCall(
+        Features.use((features) => features.run(target, input, options)),
+        { feature: keyOf(target), input, options },
       )
-    return Object.assign(run, { feature })
+    return Object.assign(run, { feature: { kind, name } })
   })
   return bindings as Group
 }

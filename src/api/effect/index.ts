@@ -1,29 +1,8 @@
 /** `featuresmith`: the Effect API, and what generated bindings import. */
 export {
-  bind,
-  type Binding,
-  type ErrorOf,
-  type FieldOf,
-  type ResultOf,
-  type SelfContained,
-} from "./binding.ts"
-export { Features, type FeatureSummary, type LayerOptions } from "./features.ts"
-export { Runs } from "./runs.ts"
-export type { Confidence } from "../../definition/feature.ts"
-export type { FeatureId, Kind } from "../../core/kinds.ts"
-export type { Diagnostic } from "../../core/finding.ts"
-export { ConfigError } from "../../discovery/config.ts"
-export type { RunStatus } from "../../durable/sqlite/runs-db.ts"
-export type { RunDetail, RunSummary } from "../../durable/runs.ts"
-export { type PendingApproval, RunError, RunSuspended, type Trace } from "../../durable/store.ts"
-export type { ActionArgs, ActionOptions } from "../../execution/action/javascript.ts"
-export type { InferenceResult, TypedResult } from "../../execution/agent/result.ts"
-export { Approval, type Approver } from "../../execution/approval.ts"
-export type { ApprovalRequest, RunOptions } from "../../execution/call.ts"
-export {
   Aborted,
   type CallError,
-  type FeatureError,
+  FeatureError,
   FeatureNotFound,
   HttpError,
   type HttpReason,
@@ -39,18 +18,52 @@ export {
   StepError,
   TimedOut,
 } from "../../core/errors.ts"
-export type { Finished, RunEvent } from "../../execution/events.ts"
-export type {
-  HistoryTurn,
-  Model,
-  ModelReply,
-  ModelRequest,
-  Stats,
+export { type Delta, type Finished, RunEvent } from "../../core/events.ts"
+export type { Diagnostic } from "../../core/finding.ts"
+export type { FeatureId, Kind } from "../../core/kinds.ts"
+export {
+  assistantMessage,
+  Message,
+  Part,
+  textOf,
   ToolCall,
-  ToolTurn,
-  Usage,
-} from "../../model/model.ts"
+  ToolResult,
+  userMessage,
+} from "../../core/message.ts"
+export type { InferenceResult, Stats, TypedResult, Usage } from "../../core/result.ts"
+export type { Confidence } from "../../definition/feature.ts"
+export { ConfigError } from "../../discovery/config.ts"
+export type { Project } from "../../discovery/project.ts"
+export type { Redo } from "../../durable/entries.ts"
+export { type PendingApproval, RunError, RunSuspended } from "../../durable/errors.ts"
+export type { PlanLine } from "../../durable/plan.ts"
+export {
+  type ResumeOptions,
+  type RunDetail,
+  Runs,
+  type RunStatus,
+  type RunSummary,
+} from "../../durable/runs.ts"
+export type { Trace } from "../../durable/timeline.ts"
+export { Approval, type ApprovalRequest, type Approver } from "../../execution/approval.ts"
+export type { Executors, RunServices } from "../../execution/call.ts"
+export type { ActionArgs } from "../../execution/edge/script-arguments.ts"
+export type { ActionOptions } from "../../execution/edge/script-options.ts"
+export type { RunOptions } from "../../execution/options.ts"
+export type { McpClients, Spares } from "../../execution/services.ts"
+export { Model, type ModelReply, type ModelRequest, type ModelShape } from "../../model/model.ts"
+export { StorageError } from "../../platform/files.ts"
+export type { Processes } from "../../platform/processes.ts"
 export type { NewSkill } from "../../skills/edit.ts"
 export { SkillExists, Skills, type Standing } from "../../skills/service.ts"
 export type { SkillDefinition, SkillMatch } from "../../skills/skill.ts"
-export { StorageError } from "../../platform/files.ts"
+export {
+  bind,
+  type Binding,
+  type ErrorOf,
+  type FieldOf,
+  type ResultOf,
+  type SelfContained,
+} from "./binding.ts"
+export { Features, type FeatureSummary, type ProjectServices } from "./features.ts"
+export type { LayerOptions } from "./open.ts"

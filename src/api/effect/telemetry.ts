@@ -1,9 +1,10 @@
 /** Exports spans over OTLP when the standard `OTEL_*` variables name an endpoint. */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { DefaultTracer } from "../../execution/start.ts"
 
 const exporter = async (): Promise<Layer.Layer<never>> => {
-  const [Tracer, Serialization, Http, ConfigProvider] = await Promise.all([
+  const [Otlp, Serialization, Http, ConfigProvider] = await Promise.all([
     import("effect/observability/OtlpTracer"),
     import("effect/observability/OtlpSerialization"),
     import("@effect/platform-node/NodeHttpClient"),
@@ -13,13 +14,14 @@ const exporter = async (): Promise<Layer.Layer<never>> => {
   const protocol = env.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL ?? env.OTEL_EXPORTER_OTLP_PROTOCOL
   const named = env.OTEL_RESOURCE_ATTRIBUTES?.includes("service.name=")
   const defaults = { OTEL_TRACES_EXPORTER: "otlp", ...(!named && { OTEL_SERVICE_NAME: "featuresmith" }) }
-  return Tracer.layerFromConfig().pipe(
+  const exporting = Otlp.layerFromConfig().pipe(
     Layer.provide([
       protocol === "http/protobuf" ? Serialization.layerProtobuf : Serialization.layerJson,
       Http.layerNodeHttp,
     ]),
     Layer.provide(ConfigProvider.layer(ConfigProvider.fromEnv({ env: { ...defaults, ...env } }))),
   )
+  return Layer.provide(Layer.effect(DefaultTracer, Effect.tracer), exporting)
 }
 
 export const isExporting = (): boolean =>

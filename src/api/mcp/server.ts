@@ -11,27 +11,29 @@ import {
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import type { Listener } from "../../core/events.ts"
 import { didYouMean } from "../../core/suggest.ts"
 import { asText, messageOf } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { toolOrder } from "../../discovery/entry.ts"
-import { listen, type Listener } from "../../execution/events.ts"
+import type { Running } from "../../execution/call.ts"
+import { listen } from "../../execution/observe.ts"
 import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
 import { version } from "../../platform/package.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
 import { readBundledFile, readSkillBody } from "../../skills/body.ts"
-import type { Engine } from "../effect/engine.ts"
 
 export interface Offering {
-  readonly engine: Engine
+  readonly catalog: () => Catalog
   /** Features to serve besides the project's own tools: built-ins, or those of plugins. */
   readonly also: ReadonlyArray<string>
   readonly variables: Readonly<Record<string, unknown>>
   /** Runs in the server's scope, which ends the calls in flight when it closes. */
-  readonly run: <A>(effect: Effect.Effect<A>, options: { readonly signal: AbortSignal }) => Promise<A>
+  readonly run: <A>(effect: Running<A, never>, options: { readonly signal: AbortSignal }) => Promise<A>
 }
 
 const isOwn = ({ kind, name }: Feature, catalog: Catalog): boolean =>
@@ -86,7 +88,7 @@ const resultOf = (feature: Feature, value: unknown, redact: (text: string) => st
 const heartbeatMillis = 5000
 
 /** Steps and tool calls are progress; a heartbeat between them keeps a client from timing a slow call out. */
-const withProgress = <A, E>({ mcpReq }: ServerContext, effect: Effect.Effect<A, E>): Effect.Effect<A, E> => {
+const withProgress = <A, E>({ mcpReq }: ServerContext, effect: Running<A, E>): Running<A, E> => {
   const progressToken = mcpReq._meta?.progressToken
   if (progressToken === undefined) return effect
   let progress = 0
@@ -110,22 +112,17 @@ const withProgress = <A, E>({ mcpReq }: ServerContext, effect: Effect.Effect<A, 
 
 const skillUri = (name: string): string => `skill://${encodeURIComponent(name)}/SKILL.md`
 
-export const serverFactory = ({ engine, also, variables, run }: Offering): (() => Server) => {
-  const served = new WeakMap<Catalog, Map<string, Feature>>()
-  const tools = (): Map<string, Feature> => {
-    const catalog = engine.catalog()
-    const known = served.get(catalog) ?? servedTools(catalog, also)
-    served.set(catalog, known)
-    return known
-  }
+export const serverFactory = ({ catalog, also, variables, run }: Offering): (() => Server) => {
+  const servedIn = memoize((current: Catalog) => servedTools(current, also))
+  const tools = (): Map<string, Feature> => servedIn(catalog())
+  const { redact } = catalog().config.secrets
   const skills = (): Array<Feature> =>
-    engine
-      .catalog()
+    catalog()
       .features("skill")
-      .filter((skill) => isOwn(skill, engine.catalog()))
+      .filter((skill) => isOwn(skill, catalog()))
   const skillNamed = (name: string): Feature | undefined => {
-    const skill = engine.catalog().usable({ kind: "skill", name })
-    return skill && isOwn(skill, engine.catalog()) ? skill : undefined
+    const skill = catalog().usable({ kind: "skill", name })
+    return skill && isOwn(skill, catalog()) ? skill : undefined
   }
   const unknown = (what: string, name: string, known: Iterable<string>): ProtocolError =>
     new ProtocolError(
@@ -141,20 +138,20 @@ export const serverFactory = ({ engine, also, variables, run }: Offering): (() =
     )
 
     server.setRequestHandler("tools/list", () => ({
-      tools: Array.from(tools(), ([name, feature]) => describe(name, feature, engine.catalog())),
+      tools: Array.from(tools(), ([name, feature]) => describe(name, feature, catalog())),
     }))
     server.setRequestHandler("tools/call", async ({ params }, context) => {
       const feature = tools().get(params.name)
       if (feature === undefined) throw unknown("tool", params.name, tools().keys())
-      const call = Effect.map(callAsTool(engine, feature, params.arguments ?? {}, { variables }), (value) =>
-        resultOf(feature, value, engine.host.redact),
+      const call = Effect.map(callAsTool(feature, params.arguments ?? {}, { variables }), (value) =>
+        resultOf(feature, value, redact),
       )
       const exit = await run(Effect.exit(withProgress(context, call)), { signal: context.mcpReq.signal })
       return Exit.isSuccess(exit)
         ? exit.value
         : {
             isError: true,
-            content: [{ type: "text", text: engine.host.redact(messageOf(Cause.squash(exit.cause))) }],
+            content: [{ type: "text", text: redact(messageOf(Cause.squash(exit.cause))) }],
           }
     })
 
@@ -173,7 +170,7 @@ export const serverFactory = ({ engine, also, variables, run }: Offering): (() =
           params.name,
           skills().map(({ name }) => name),
         )
-      const text = [Result.getOrThrow(readSkillBody(engine.catalog(), skill)), params.arguments?.task ?? []]
+      const text = [Result.getOrThrow(readSkillBody(catalog(), skill)), params.arguments?.task ?? []]
         .flat()
         .join("\n\n")
       return { description: skill.description, messages: [{ role: "user", content: { type: "text", text } }] }
@@ -204,8 +201,8 @@ export const serverFactory = ({ engine, also, variables, run }: Offering): (() =
       const read =
         skill &&
         (file === "SKILL.md"
-          ? Result.mapError(engine.catalog().sources.text(skill.path), String)
-          : readBundledFile(engine.catalog(), skill, file))
+          ? Result.mapError(catalog().sources.text(skill.path), String)
+          : readBundledFile(catalog(), skill, file))
       if (read === undefined || Result.isFailure(read)) throw new ResourceNotFoundError(uri)
       return {
         contents: [

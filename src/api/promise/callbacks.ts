@@ -1,35 +1,45 @@
 /** Agent Smith's callbacks, and its `debug` and `verbose`, as a listener on a run's events. */
+import { callTracker, type Listener, type RunEvent } from "../../core/events.ts"
+import type { Stats } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
-import type { Listener, RunEvent } from "../../execution/events.ts"
-import type { HistoryTurn, Stats, ToolCall, ToolTurn } from "../../model/model.ts"
+import {
+  type HistoryTurn,
+  type ToolTurn,
+  toTurnCall,
+  toTurns,
+  type TurnCall,
+} from "../../execution/edge/turns.ts"
 
 type Progress = Readonly<Record<string, unknown>>
 
-/** Each takes a last argument, `from`: the name of the agent. */
+/** Which call of the agent it is, where several run at once. */
+type Source = [from: string, call: { readonly callId: string; readonly parentId: string | undefined }]
+
+/** `from` is the name of the agent. */
 export interface Callbacks {
-  onToken?: (token: string, from: string) => void
-  onThinkingToken?: (token: string, from: string) => void
-  onToolCallToken?: (token: string, from: string) => void
-  onStartThinking?: (from: string) => void
-  onEndThinking?: (from: string) => void
-  onStartEmit?: (progress: Progress, from: string) => void
+  onToken?: (token: string, ...source: Source) => void
+  onThinkingToken?: (token: string, ...source: Source) => void
+  onToolCallToken?: (token: string, ...source: Source) => void
+  onStartThinking?: (...source: Source) => void
+  onEndThinking?: (...source: Source) => void
+  onStartEmit?: (progress: Progress, ...source: Source) => void
   onEndEmit?: (
-    result: { text: string; thinkingText: string; stats: Stats; toolCalls: ReadonlyArray<ToolCall> },
-    from: string,
+    result: { text: string; thinkingText: string; stats: Stats; toolCalls: ReadonlyArray<TurnCall> },
+    ...source: Source
   ) => void
-  onToolCallInProgress?: (calls: ReadonlyArray<ToolCall>, from: string) => void
-  onPromptProcessingProgress?: (progress: Progress, from: string) => void
+  onToolCallInProgress?: (calls: ReadonlyArray<TurnCall>, ...source: Source) => void
+  onPromptProcessingProgress?: (progress: Progress, ...source: Source) => void
   onError?: (error: Error, from: string) => void
-  onTurnStart?: (from: string) => void
-  onThink?: (text: string, from: string) => void
-  onAssistant?: (text: string, from: string) => void
-  onToolsTurnStart?: (calls: ReadonlyArray<ToolCall>, from: string) => void
-  onToolCall?: (call: ToolCall, type: string, from: string) => void
-  onToolCallEnd?: (call: ToolCall, result: unknown, type: string, from: string) => void
-  onToolsTurnEnd?: (turns: ReadonlyArray<ToolTurn>, from: string) => void
-  onTurnEnd?: (turn: HistoryTurn, from: string) => void
+  onTurnStart?: (...source: Source) => void
+  onThink?: (text: string, ...source: Source) => void
+  onAssistant?: (text: string, ...source: Source) => void
+  onToolsTurnStart?: (calls: ReadonlyArray<TurnCall>, ...source: Source) => void
+  onToolCall?: (call: TurnCall, type: string, ...source: Source) => void
+  onToolCallEnd?: (call: TurnCall, result: unknown, type: string, ...source: Source) => void
+  onToolsTurnEnd?: (turns: ReadonlyArray<ToolTurn>, ...source: Source) => void
+  onTurnEnd?: (turn: HistoryTurn, ...source: Source) => void
   /** Answers each `tool?`, and each step with `approve: true`. */
-  onConfirmToolUsage?: (call: ToolCall, from: string) => boolean | Promise<boolean>
+  onConfirmToolUsage?: (call: TurnCall, from: string) => boolean | Promise<boolean>
   confirmToolUsage?: Callbacks["onConfirmToolUsage"]
 }
 
@@ -39,21 +49,24 @@ const describe = (event: RunEvent, debug: boolean): string | undefined => {
   if (event._tag === "StepEnd") return `step ${event.step.number} (${event.step.label}) ${event.status}`
   if (event._tag === "ToolCall")
     return `calls ${event.call.name}${debug ? ` ${asText(event.call.arguments)}` : ""}`
-  if (event._tag === "ToolResult" && debug)
-    return `${event.turn.call.name} returned ${asText(event.turn.response)}`
+  if (event._tag === "ToolResult" && debug) return `${event.call.name} returned ${asText(event.result)}`
   return event._tag === "Usage"
     ? `used ${event.usage.inputTokens} + ${event.usage.outputTokens} tokens`
     : undefined
 }
 
 export const listenerFor = (on: Callbacks, logging: "debug" | "verbose" | undefined): Listener => {
+  const callOf = callTracker()
   const turns = new Map<string, { emitting: boolean; thinking: boolean; progress: Progress }>()
   return (event) => {
-    const { from } = event
+    const { callId = event.callId, parentId, label } = callOf(event) ?? {}
+    const source: Source = [event.from, { callId, parentId }]
     const line = logging && describe(event, logging === "debug")
-    if (line) console.error(`[${from}] ${line}`)
-    if (event._tag === "TurnStart") turns.set(from, { emitting: false, thinking: false, progress: {} })
-    const turn = turns.get(from)
+    if (line) console.error(`[${label?.() ?? event.from}] ${line}`)
+    if (event._tag === "TurnStart")
+      turns.set(event.callId, { emitting: false, thinking: false, progress: {} })
+    if (event._tag === "CallEnd") turns.delete(event.callId)
+    const turn = turns.get(event.callId)
     if (
       turn &&
       (event._tag === "Text" ||
@@ -61,39 +74,42 @@ export const listenerFor = (on: Callbacks, logging: "debug" | "verbose" | undefi
         event._tag === "ToolCallText" ||
         event._tag === "Reply")
     ) {
-      if (!turn.emitting) on.onStartEmit?.(turn.progress, from)
+      if (!turn.emitting) on.onStartEmit?.(turn.progress, ...source)
       if (turn.thinking !== (event._tag === "Thinking"))
-        (turn.thinking ? on.onEndThinking : on.onStartThinking)?.(from)
+        (turn.thinking ? on.onEndThinking : on.onStartThinking)?.(...source)
       turn.emitting = true
       turn.thinking = event._tag === "Thinking"
     }
     switch (event._tag) {
       case "TurnStart":
-        return on.onTurnStart?.(from)
+        return on.onTurnStart?.(...source)
       case "PromptProgress":
         if (turn) turn.progress = event.progress
-        return on.onPromptProcessingProgress?.(event.progress, from)
+        return on.onPromptProcessingProgress?.(event.progress, ...source)
       case "Text":
-        return on.onToken?.(event.text, from)
+        return on.onToken?.(event.text, ...source)
       case "Thinking":
-        return on.onThinkingToken?.(event.text, from)
+        return on.onThinkingToken?.(event.text, ...source)
       case "ToolCallText":
-        return on.onToolCallToken?.(event.text, from)
+        return on.onToolCallToken?.(event.text, ...source)
       case "Reply": {
-        const { text, thinkingText, stats, toolCalls } = event
-        if (toolCalls.length > 0) on.onToolCallInProgress?.(toolCalls, from)
-        on.onEndEmit?.({ text, thinkingText, stats, toolCalls }, from)
-        if (thinkingText) on.onThink?.(thinkingText, from)
-        if (text) on.onAssistant?.(text, from)
-        return toolCalls.length > 0 ? on.onToolsTurnStart?.(toolCalls, from) : undefined
+        const { text, thinkingText, stats } = event
+        const toolCalls = event.toolCalls.map(toTurnCall)
+        if (toolCalls.length > 0) on.onToolCallInProgress?.(toolCalls, ...source)
+        on.onEndEmit?.({ text, thinkingText, stats, toolCalls }, ...source)
+        if (thinkingText) on.onThink?.(thinkingText, ...source)
+        if (text) on.onAssistant?.(text, ...source)
+        return toolCalls.length > 0 ? on.onToolsTurnStart?.(toolCalls, ...source) : undefined
       }
       case "ToolCall":
-        return on.onToolCall?.(event.call, event.type, from)
+        return on.onToolCall?.(toTurnCall(event.call), event.type, ...source)
       case "ToolResult":
-        return on.onToolCallEnd?.(event.turn.call, event.turn.response, event.turn.type, from)
-      case "TurnEnd":
-        if (event.turn.tools) on.onToolsTurnEnd?.(event.turn.tools, from)
-        return on.onTurnEnd?.(event.turn, from)
+        return on.onToolCallEnd?.(toTurnCall(event.call), event.result, event.type, ...source)
+      case "TurnEnd": {
+        const [ended = {}] = toTurns(event.messages)
+        if (ended.tools) on.onToolsTurnEnd?.(ended.tools, ...source)
+        return on.onTurnEnd?.(ended, ...source)
+      }
       default:
         return undefined
     }

@@ -11,8 +11,8 @@ import { Entry } from "../../discovery/entry.ts"
 import { toolSpecOf, variablesOf } from "../../discovery/index/rows.ts"
 import { scan } from "../../discovery/scan.ts"
 import { statOf } from "../../platform/files.ts"
-import { adapt, type FeatureExecutor } from "./execute.ts"
-import { currentCatalog, openSession } from "./session.ts"
+import { type FeatureExecutor, runTarget } from "./execute.ts"
+import { openSession, sessionCatalog } from "./session.ts"
 
 export type FeatureType = Kind
 
@@ -23,7 +23,7 @@ export interface FeatureSpec {
   readonly ext: string
 }
 
-export type Features = Record<Kind, Array<FeatureSpec>>
+export type FeatureFiles = Record<Kind, Array<FeatureSpec>>
 
 export interface WorkflowStep {
   readonly name: string
@@ -40,7 +40,7 @@ export const readFeatureFile = (kind: Kind, path: string): Feature => {
   ])
   if (entry?.feature && entry.state === "ok") return entry.feature
   throw new Error(
-    currentCatalog()
+    sessionCatalog()
       .locate(path, entry?.parsed.findings.filter(isError) ?? [])
       .map(summarize)
       .join("\n") || `No ${kind} at ${path}`,
@@ -52,15 +52,15 @@ export const getFeatureSpec = (
   type: FeatureType,
 ): { found: boolean; path: string; ext: string; variables?: Readonly<Record<string, unknown>> } => {
   const feature = kinds.includes(type)
-    ? currentCatalog().registered({ kind: type, name: name.normalize() })
+    ? sessionCatalog().registered({ kind: type, name: name.normalize() })
     : undefined
   if (feature === undefined) return { found: false, path: "", ext: "yml" }
   const variables = variablesOf(feature)
   return { found: true, path: feature.path, ext: extensionOf(feature.path), ...(variables && { variables }) }
 }
 
-export const readFeaturesDirs = (paths: ReadonlyArray<string>, verbose = false): Features => {
-  const found: Features = { agent: [], workflow: [], action: [], adaptater: [], cmd: [], skill: [] }
+export const readFeaturesDirs = (paths: ReadonlyArray<string>, verbose = false): FeatureFiles => {
+  const found: FeatureFiles = { agent: [], workflow: [], action: [], adaptater: [], cmd: [], skill: [] }
   for (const { file, state } of entriesIn(
     paths.map((path) => ({ path: resolve(path), origin: "project" })),
   )) {
@@ -103,7 +103,7 @@ export const readUserCmd = async (
   const feature = file && readFeatureFile("cmd", resolve(file))
   if (!feature || feature.form !== "javascript") return { found: false }
   const run: UserCmd["run"] = (args, options = {}) =>
-    adapt(name, args, options, (call) => call.host.execute(feature, args, call))
+    runTarget({ kind: "cmd", name, loaded: feature }, args, options)
   return {
     found: true,
     userCmd: {
@@ -115,7 +115,7 @@ export const readUserCmd = async (
   }
 }
 
-const listedRoot = (features: Partial<Features>): Root => ({
+const listedRoot = (features: Partial<FeatureFiles>): Root => ({
   path: process.cwd(),
   origin: "project",
   listed: kinds.flatMap((kind) =>
@@ -130,7 +130,7 @@ const listedRoot = (features: Partial<Features>): Root => ({
 /** Makes `paths`, then `userFeatures`, the roots from now on, ahead of the plugins and the built-ins. */
 export const updateAllFeatures = async (
   paths: ReadonlyArray<string>,
-  userFeatures?: Partial<Features>,
+  userFeatures?: Partial<FeatureFiles>,
 ): Promise<void> => {
   const config = Effect.runSync(loadConfig({ features: paths }))
   openSession({
@@ -140,7 +140,8 @@ export const updateAllFeatures = async (
 }
 
 /** Makes exactly these the project's features. */
-export const updateFeatures = (features: Partial<Features>): Promise<void> => updateAllFeatures([], features)
+export const updateFeatures = (features: Partial<FeatureFiles>): Promise<void> =>
+  updateAllFeatures([], features)
 
 /** Aliases follow from the features, so this is `updateFeatures`. */
 export const updateAliases: typeof updateFeatures = updateFeatures
@@ -148,7 +149,7 @@ export const updateAliases: typeof updateFeatures = updateFeatures
 export const readWorkflow = async (
   name: string,
 ): Promise<{ found: boolean; workflow: Array<WorkflowStep> }> => {
-  const feature = currentCatalog().registered({ kind: "workflow", name })
+  const feature = sessionCatalog().registered({ kind: "workflow", name })
   if (feature?.form !== "workflow") return { found: false, workflow: [] }
   return {
     found: true,

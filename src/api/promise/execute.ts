@@ -4,21 +4,25 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { dirname } from "node:path"
 import type { FeatureId, Kind } from "../../core/kinds.ts"
+import type { Message } from "../../core/message.ts"
+import { InferenceResult } from "../../core/result.ts"
 import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
 import { notFound } from "../../discovery/catalog.ts"
-import type { InferenceResult } from "../../execution/agent/result.ts"
+import { Invocation } from "../../execution/action/invocation.ts"
 import { resolveSettings, type Settings } from "../../execution/agent/settings.ts"
-import { CurrentApprover } from "../../execution/approval.ts"
-import type { ApprovalRequest, Call, RunOptions } from "../../execution/call.ts"
-import { listen } from "../../execution/events.ts"
-import { Invocation } from "../../execution/invocation.ts"
-import { lookUp, start } from "../../execution/start.ts"
+import { type ApprovalRequest, withApprover } from "../../execution/approval.ts"
+import type { Running } from "../../execution/call.ts"
+import { type HistoryTurn, toMessages, type TurnCall, withTurnsIn } from "../../execution/edge/turns.ts"
+import { listen } from "../../execution/observe.ts"
+import type { RunOptions } from "../../execution/options.ts"
+import { startFeature, type Target } from "../../execution/start.ts"
 import { type Callbacks, isCallbackName, listenerFor } from "./callbacks.ts"
-import { currentCatalog, runInProject } from "./session.ts"
+import { runInProject, sessionCatalog } from "./session.ts"
 import { reword } from "./wording.ts"
 
 /** Other keys reach scripts as they are, and fill agents' variables of the same name. */
-export interface ExecuteOptions extends RunOptions, Callbacks {
+export interface ExecuteOptions extends Omit<RunOptions, "history">, Callbacks {
+  history?: ReadonlyArray<HistoryTurn | Message> | undefined
   abort?: AbortController | undefined
   /** Logs steps and tool calls to stderr. */
   verbose?: boolean | undefined
@@ -37,11 +41,12 @@ export const adapt = <A, E>(
   name: string,
   args: unknown,
   options: ExecuteOptions,
-  run: (call: Call) => Effect.Effect<A, E>,
+  run: (options: RunOptions) => Running<A, E>,
 ): Promise<A> => {
   const {
     abort,
     signal,
+    history,
     debug,
     verbose,
     onError,
@@ -56,18 +61,27 @@ export const adapt = <A, E>(
     (({ name: tool, input, from, toolCallId: id = tool }: ApprovalRequest) =>
       Effect.promise(async () => (await confirm({ id, name: tool, arguments: input }, from)) === true))
 
-  return runInProject((project) => {
-    const started = start(project, { ...passed, signal: abort ?? signal }, { checking: "open" }, run)
-    const heard = listening ? listen(listenerFor(options, logging))(started) : started
-    return Effect.mapError(
-      approver ? Effect.provideService(heard, CurrentApprover, approver) : heard,
-      (failure) => {
-        const error = reword(failure, args, project.host.redact)
-        onError?.(error, name)
-        return error
-      },
-    )
-  })
+  const { redact } = sessionCatalog().config.secrets
+  const started = run({ ...passed, history: history && toMessages(history), signal: abort ?? signal })
+  const heard = listening ? listen(listenerFor(options, logging))(started) : started
+  return runInProject(
+    Effect.mapError(withApprover(heard, approver), (failure) => {
+      const error = reword(failure, args, redact)
+      onError?.(error, name)
+      return error
+    }),
+  )
+}
+
+/** An agent's result, in Agent Smith's forms. */
+export type AgentResult = InferenceResult<HistoryTurn, TurnCall>
+
+/** `async`, so that a config which cannot be read rejects. */
+export const runTarget = async (target: Target, args: unknown, options: ExecuteOptions): Promise<unknown> => {
+  const run = (given: RunOptions) => startFeature(target, args, given, { checking: "open" })
+  const result = await adapt(target.name, args, options, run)
+  const mayHoldResults = target.kind === "agent" || target.kind === "workflow"
+  return mayHoldResults ? withTurnsIn(result, (fields) => new InferenceResult(fields)) : result
 }
 
 /** `Result` is the caller's word for what the feature returns; bindings know it. */
@@ -81,17 +95,13 @@ export type Execute<Default = unknown> = <Result = Default>(
 const executor =
   <Default>(kind: Kind): Execute<Default> =>
   <Result>(name: string, args?: unknown, options: ExecuteOptions = {}) =>
-    adapt(name, args, options ?? {}, (call) =>
-      Effect.flatMap(lookUp(call.catalog, { kind, name: name.normalize() }), (feature) =>
-        call.host.execute(feature, args, call),
-      ),
-    ) as Promise<Result>
+    runTarget({ kind, name: name.normalize() }, args, options ?? {}) as Promise<Result>
 
 export const executeAction: Execute = executor("action")
 export const executeAdaptater: Execute = executor("adaptater")
 /** Returns the last step's result. */
 export const executeWorkflow: Execute = executor("workflow")
-export const executeAgent: Execute<InferenceResult> = executor("agent")
+export const executeAgent: Execute<AgentResult> = executor("agent")
 
 export interface AgentExecutor {
   readonly agent: Feature<Agent>
@@ -100,7 +110,7 @@ export interface AgentExecutor {
   readonly agentDir: string
   readonly settings: Settings
   /** Starts the MCP servers, runs the agent, and lets the servers go. */
-  readonly execute: () => Promise<InferenceResult>
+  readonly execute: () => Promise<AgentResult>
 }
 
 export const useAgentExecutor = async (
@@ -108,7 +118,7 @@ export const useAgentExecutor = async (
   payload: { readonly prompt?: string; readonly [variable: string]: unknown },
   options: ExecuteOptions = {},
 ): Promise<AgentExecutor> => {
-  const catalog = currentCatalog()
+  const catalog = sessionCatalog()
   const id: FeatureId = { kind: "agent", name }
   const agent = catalog.usable(id)
   if (agent?.form !== "agent") throw reword(notFound(catalog, id), payload, String)

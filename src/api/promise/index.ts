@@ -2,16 +2,21 @@
 import * as Predicate from "effect/Predicate"
 import { readWorkflow } from "./discovery.ts"
 import { execute, extractBetweenTags } from "./processes.ts"
-import { currentCatalog } from "./session.ts"
+import { sessionCatalog } from "./session.ts"
 
-export type { InferenceResult } from "../../execution/agent/result.ts"
-export type { HistoryTurn, ToolCall, ToolTurn } from "../../model/model.ts"
+export {
+  type HistoryTurn,
+  toMessages,
+  type ToolTurn,
+  toTurns,
+  type TurnCall as ToolCall,
+} from "../../execution/edge/turns.ts"
 export type { Callbacks } from "./callbacks.ts"
 export {
   _readSkills,
   extractAgentToolDocAndVariables,
   extractToolDoc,
-  type Features,
+  type FeatureFiles as Features,
   type FeatureSpec,
   type FeatureType,
   getFeatureSpec,
@@ -26,6 +31,7 @@ export {
 } from "./discovery.ts"
 export {
   type AgentExecutor,
+  type AgentResult as InferenceResult,
   executeAction,
   executeAdaptater,
   executeAgent,
@@ -35,7 +41,7 @@ export {
   useAgentExecutor,
 } from "./execute.ts"
 export { createJsAction, execute, runPyScript, systemAction } from "./processes.ts"
-export type { ToolSpec } from "../../discovery/index/rows.ts"
+export type { IndexedTool as ToolSpec } from "../../discovery/index/rows.ts"
 
 export const fs: { readonly readWorkflow: typeof readWorkflow } = { readWorkflow }
 
@@ -45,7 +51,7 @@ export const utils: {
 } = { execute, extractBetweenTags }
 
 /** Loads the catalog, which first use does anyway. */
-export const state: { readonly init: () => Promise<void> } = { init: async () => void currentCatalog() }
+export const state: { readonly init: () => Promise<void> } = { init: async () => void sessionCatalog() }
 
 /** Plugins add these to Commander commands. A cmd gets them here through the `all` preset. */
 export const allOptions: ReadonlyArray<never> = []

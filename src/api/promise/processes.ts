@@ -3,13 +3,23 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { resolve } from "node:path"
 import { asText } from "../../core/text.ts"
-import { scriptArguments, toArguments } from "../../execution/arguments.ts"
+import type { Call, Running } from "../../execution/call.ts"
+import { toArguments } from "../../execution/edge/arguments.ts"
+import { scriptArguments } from "../../execution/edge/script-arguments.ts"
+import { start } from "../../execution/start.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { readFeatureFile } from "./discovery.ts"
-import { adapt, type ExecuteOptions, type FeatureExecutor } from "./execute.ts"
+import { adapt, type ExecuteOptions, type FeatureExecutor, runTarget } from "./execute.ts"
 import { jsActionMessage } from "./wording.ts"
 
-const programs = lazyImport(() => import("../../execution/action/program.ts"))
+const commands = lazyImport(() => import("../../execution/action/command.ts"))
+const pythons = lazyImport(() => import("../../execution/action/python.ts"))
+
+const runProcessFor = async <E>(
+  name: string,
+  args: unknown,
+  run: (call: Call) => Running<string, E>,
+): Promise<string> => adapt(name, args, {}, () => start({}, false, run))
 
 export interface OutputCallbacks {
   readonly onStdout?: (text: string) => void
@@ -25,8 +35,8 @@ export const execute = (
 ): Promise<string> => {
   const { onStdout, onStderr } = (Predicate.isString(cwd) ? callbacks : (cwd ?? callbacks)) ?? {}
   const onOutput = (stream: string, text: string): void => (stream === "stdout" ? onStdout : onStderr)?.(text)
-  return adapt(command, args, {}, (call) =>
-    Effect.flatMap(programs, ({ runProgram }) =>
+  return runProcessFor(command, args, (call) =>
+    Effect.flatMap(commands, ({ runProgram }) =>
       runProgram(command, Array.from(args, asText), call, {
         cwd: Predicate.isString(cwd) ? cwd : undefined,
         onOutput,
@@ -40,7 +50,7 @@ export const systemAction =
   (path: string): FeatureExecutor =>
   async (params, options = {}) => {
     const feature = readFeatureFile("action", resolve(path))
-    return adapt(feature.name, params, options, (call) => call.host.execute(feature, params, call))
+    return runTarget({ kind: "action", name: feature.name, loaded: feature }, params, options)
   }
 
 export const createJsAction =
@@ -76,9 +86,9 @@ export const runPyScript = async (
     partial = lines.pop() ?? ""
     for (const line of lines) take(line.replace(/\r$/, ""))
   }
-  const failure = await adapt(script, args, {}, (call) =>
-    Effect.flatMap(programs, ({ runPythonFile }) =>
-      runPythonFile(resolve(script), args.map(asText), call, { interpreter: python || undefined, onOutput }),
+  const failure = await runProcessFor(script, args, (call) =>
+    Effect.flatMap(pythons, ({ runPythonFile }) =>
+      runPythonFile(resolve(script), args, call, { interpreter: python || undefined, onOutput }),
     ),
   ).then(
     () => ({}),
@@ -90,7 +100,7 @@ export const runPyScript = async (
 
 /** The trimmed text between two tags, or all of it when one is missing. */
 export const extractBetweenTags = (text: string, open: string, close: string): string => {
-  const start = text.indexOf(open)
-  const end = start < 0 ? -1 : text.indexOf(close, start + open.length)
-  return end < 0 ? text : text.slice(start + open.length, end).trim()
+  const from = text.indexOf(open)
+  const end = from < 0 ? -1 : text.indexOf(close, from + open.length)
+  return end < 0 ? text : text.slice(from + open.length, end).trim()
 }

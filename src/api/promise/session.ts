@@ -10,41 +10,45 @@ import * as ManagedRuntime from "effect/ManagedRuntime"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { type Config, loadConfig } from "../../discovery/config.ts"
 import { discover } from "../../discovery/discover.ts"
-import { Invocation } from "../../execution/invocation.ts"
-import type { Project } from "../../execution/start.ts"
-import { makeEngine } from "../effect/engine.ts"
-import { Features, servicesOf } from "../effect/features.ts"
+import { makeProject, Project, type ProjectShape } from "../../discovery/project.ts"
+import { Invocation } from "../../execution/action/invocation.ts"
+import type { Running } from "../../execution/call.ts"
+import { featuresLayer, type ProjectServices } from "../effect/features.ts"
+import { runServicesLayer } from "../effect/services.ts"
 import { isExporting, telemetry } from "../effect/telemetry.ts"
 
-interface Session {
-  catalog: Catalog
-  readonly runtime: ManagedRuntime.ManagedRuntime<Features, never>
+interface OpenProject {
+  readonly project: ProjectShape
+  readonly runtime: ManagedRuntime.ManagedRuntime<ProjectServices, never>
   calls: number
 }
 
-let session: Session | undefined
+let session: OpenProject | undefined
 
 // Nothing tells us that a program is done, so an MCP server may not stay up for long and hold it open.
 const mcpIdle = "300 millis"
 
-const closeIfDone = (old: Session | undefined): void => {
+const closeIfDone = (old: OpenProject | undefined): void => {
   if (old && old !== session && old.calls === 0) void old.runtime.dispose()
 }
 
-export const openSession = (config: Config): Session => {
-  const rediscover = Effect.tap(discover(config), (found) => Effect.sync(() => (opened.catalog = found)))
-  const catalog = Effect.runSync(discover(config))
-  const layer = Layer.effectContext(Effect.map(makeEngine({ catalog, rediscover, mcpIdle }), servicesOf))
-  const opened: Session = { catalog, runtime: ManagedRuntime.make(layer), calls: 0 }
+export const openSession = (config: Config): OpenProject => {
+  const project = makeProject(Effect.runSync(discover(config)), discover(config))
+  const layer = featuresLayer.pipe(
+    Layer.provideMerge(runServicesLayer(new Map(), mcpIdle)),
+    Layer.provideMerge(Layer.succeed(Project, project)),
+  )
+  const opened: OpenProject = { project, runtime: ManagedRuntime.make(layer), calls: 0 }
   const previous = session
   session = opened
   closeIfDone(previous)
   return opened
 }
 
-const currentSession = (): Session => session ?? openSession(Effect.runSync(loadConfig()))
+const currentSession = (): OpenProject => session ?? openSession(Effect.runSync(loadConfig()))
 
-export const currentCatalog = (): Catalog => Invocation.current()?.call.catalog ?? currentSession().catalog
+export const sessionCatalog = (): Catalog =>
+  Invocation.current()?.call.catalog ?? currentSession().project.catalog()
 
 const settle = <A, E>(exit: Exit.Exit<A, E>): A => {
   if (Exit.isSuccess(exit)) return exit.value
@@ -53,14 +57,10 @@ const settle = <A, E>(exit: Exit.Exit<A, E>): A => {
     : Cause.squash(exit.cause)
 }
 
-export const runInProject = async <A, E>(use: (project: Project) => Effect.Effect<A, E>): Promise<A> => {
+export const runInProject = async <A, E>(run: Running<A, E>): Promise<A> => {
   const invocation = Invocation.current()
-  if (invocation)
-    return settle(
-      await invocation.join(use({ host: invocation.call.host, catalog: () => invocation.call.catalog })),
-    )
+  if (invocation) return settle(await invocation.join(run))
   const own = currentSession()
-  const run = Features.use(({ engine }) => use(engine))
   own.calls++
   // An exporter that outlived the call would keep the program from ending.
   const exit = await own.runtime.runPromiseExit(isExporting() ? Effect.provide(run, telemetry) : run)

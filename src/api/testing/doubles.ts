@@ -1,15 +1,16 @@
 /** Stand-ins for features, held to the types of their bindings. */
 import * as Effect from "effect/Effect"
-import type * as Layer from "effect/Layer"
+import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type { CallError, FeatureError } from "../../core/errors.ts"
 import { type FeatureId, keyOf } from "../../core/kinds.ts"
+import { InferenceResult, noStats, type TypedResult } from "../../core/result.ts"
 import type { ConfigError } from "../../discovery/config.ts"
-import type { InferenceResult, TypedResult } from "../../execution/agent/result.ts"
-import { type Model, noStats } from "../../model/model.ts"
-import type { Skills } from "../../skills/service.ts"
+import { Executors, plainOf } from "../../execution/call.ts"
+import { Model, type ModelShape } from "../../model/model.ts"
 import type { Binding } from "../effect/binding.ts"
-import { type Features, type LayerOptions, projectLayer } from "../effect/features.ts"
+import { featuresLayer, type ProjectServices } from "../effect/features.ts"
+import { type LayerOptions, openLayer } from "../effect/open.ts"
 import { scriptedModel } from "./scripted-model.ts"
 
 export interface Double<Input = unknown> {
@@ -43,7 +44,7 @@ export function reply<const Output>(typed: { readonly output: Output }): TypedRe
 export function reply(said: string | { readonly output: unknown }): InferenceResult {
   const text = Predicate.isString(said) ? said : JSON.stringify(said.output)
   const usage = { inputTokens: 0, outputTokens: 0 }
-  return {
+  return new InferenceResult({
     text,
     thinkingText: "",
     finishReason: "stop",
@@ -51,22 +52,36 @@ export function reply(said: string | { readonly output: unknown }): InferenceRes
     stats: noStats,
     history: [],
     ...(!Predicate.isString(said) && said),
-  }
+  })
 }
 
-export interface TestOptions extends Omit<LayerOptions, "backends"> {
+export interface TestOptions extends Omit<LayerOptions, "backends" | "model"> {
   /** Answers for every backend. Without it an agent fails the test, and never reaches a server. */
-  readonly model?: Model
+  readonly model?: ModelShape
   readonly doubles?: ReadonlyArray<Double>
 }
+
+const doublesLayer = (doubles: ReadonlyArray<Double>): Layer.Layer<Executors, never, Executors> =>
+  Layer.effect(
+    Executors,
+    Executors.useSync((real) => ({
+      of: (feature) => {
+        const { run } = doubles.findLast((each) => keyOf(each.feature) === keyOf(feature)) ?? {}
+        const modelSpoke = feature.form === "agent"
+        return run
+          ? Effect.succeed((args) => Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke })))
+          : real.of(feature)
+      },
+    })),
+  )
 
 /** `Features.layer()`, with a scripted model and doubles. */
 export const testLayer = ({
   model = scriptedModel([]),
   doubles = [],
   ...options
-}: TestOptions = {}): Layer.Layer<Features | Skills, ConfigError> =>
-  projectLayer(
-    { ...options, backends: { "*": Effect.succeed(model) } },
-    { doubles: new Map(doubles.map(({ feature, run }) => [keyOf(feature), run])) },
+}: TestOptions = {}): Layer.Layer<ProjectServices, ConfigError> =>
+  Layer.fresh(featuresLayer).pipe(
+    Layer.provideMerge(doublesLayer(doubles)),
+    Layer.provideMerge(openLayer<never>({ ...options, model: Layer.succeed(Model, model) })),
   )

@@ -2,7 +2,8 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { HttpError } from "../../core/errors.ts"
-import { type Model, type ModelRequest, noStats } from "../../model/model.ts"
+import { assistantMessage, textOf, type ToolCall } from "../../core/message.ts"
+import type { ModelRequest, ModelShape } from "../../model/model.ts"
 
 export type ScriptedReply =
   | string
@@ -20,7 +21,7 @@ export interface RecordedRequest extends ModelRequest {
   readonly prompt: string
 }
 
-export interface ScriptedModel extends Model {
+export interface ScriptedModel extends ModelShape {
   readonly requests: ReadonlyArray<RecordedRequest>
 }
 
@@ -30,14 +31,11 @@ export const scriptedModel = (
 ): ScriptedModel => {
   const requests: Array<RecordedRequest> = []
   return {
-    provider: "scripted",
     requests,
-    complete: (request, { onDelta }) =>
+    complete: (request, onDelta) =>
       Effect.suspend(() => {
-        const recorded = {
-          ...request,
-          prompt: request.turns.findLast((turn) => turn.user !== undefined)?.user ?? "",
-        }
+        const asked = request.turns.findLast(({ role }) => role === "user")
+        const recorded = { ...request, prompt: asked ? textOf(asked) : "" }
         const number = requests.push(recorded)
         const reply = typeof script === "function" ? script(recorded) : script[number - 1]
         // A defect, so that a retry or a catch in the code under test cannot hide it.
@@ -54,13 +52,17 @@ export const scriptedModel = (
         } = Predicate.isString(reply) ? { text: reply } : reply
         if (thinking) onDelta?.({ _tag: "Thinking", text: thinking })
         if (text) onDelta?.({ _tag: "Text", text })
+        const calls = toolCalls.map((call, i): ToolCall => ({
+          _tag: "ToolCall",
+          id: `call_${number}_${i}`,
+          arguments: {},
+          ...call,
+        }))
         return Effect.succeed({
-          text,
-          thinkingText: thinking,
-          toolCalls: toolCalls.map((call, i) => ({ id: `call_${number}_${i}`, arguments: {}, ...call })),
+          message: assistantMessage(text, thinking, calls),
           finishReason: toolCalls.length > 0 ? "tool_calls" : "stop",
           usage: { inputTokens: 0, outputTokens: 0 },
-          stats: noStats,
+          provider: "scripted",
         })
       }),
   }

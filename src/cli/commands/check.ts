@@ -2,9 +2,10 @@ import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
 import { isError } from "../../core/finding.ts"
 import { diagnosticsOf } from "../../discovery/diagnostics.ts"
+import { newestCatalog } from "../../discovery/project.ts"
 import { renderDiagnostics, tally } from "../diagnostics.ts"
 import { note, paintOut, plural, print, printJson } from "../output.ts"
-import { currentCatalog, failure, inProject, json, type Subcommand, toggle } from "../root.ts"
+import { failure, inProject, json, type Subcommand, toggle } from "../root.ts"
 
 const strict = toggle("strict", "Hold skills to the Agent Skills standard")
 
@@ -12,7 +13,7 @@ export const command: Subcommand<"check"> = Command.make(
   "check",
   { strict, json },
   Effect.fnUntraced(function* ({ strict, json }) {
-    const found = yield* Effect.result(inProject(currentCatalog))
+    const found = yield* Effect.result(inProject(newestCatalog))
     const diagnostics =
       found._tag === "Success" ? diagnosticsOf(found.success, { strict }) : found.failure.diagnostics
     if (json) {

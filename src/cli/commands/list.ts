@@ -4,8 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { summaryOf } from "../../api/effect/features.ts"
 import { kinds } from "../../core/kinds.ts"
+import { newestCatalog } from "../../discovery/project.ts"
 import { inert, note, paintOut, plural, print, printJson, table } from "../output.ts"
-import { currentCatalog, inProject, json, type Subcommand } from "../root.ts"
+import { inProject, json, type Subcommand } from "../root.ts"
 
 const kind = Argument.Literals("kind", kinds).pipe(
   Argument.withDescription("Only this kind"),
@@ -16,7 +17,7 @@ export const command: Subcommand<"list"> = Command.make(
   "list",
   { kind, json },
   Effect.fnUntraced(function* ({ kind, json }) {
-    const catalog = yield* inProject(currentCatalog)
+    const catalog = yield* inProject(newestCatalog)
     const only = Option.getOrUndefined(kind)
     const features = catalog.features(only)
     if (json) return yield* printJson(features.map(summaryOf))

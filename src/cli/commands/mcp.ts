@@ -2,17 +2,20 @@ import type { Server } from "@modelcontextprotocol/server"
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio"
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import type { Duplex } from "node:stream"
-import { Features, projectLayer } from "../../api/effect/features.ts"
+import { featuresLayer } from "../../api/effect/features.ts"
+import { openLayer } from "../../api/effect/open.ts"
 import { isLoopback, serveHttp } from "../../api/mcp/http.ts"
 import { announceChanges, servedTools, serverFactory } from "../../api/mcp/server.ts"
 import { isError, summarize } from "../../core/finding.ts"
-import type { Catalog } from "../../discovery/catalog.ts"
+import { type Catalog, lookUp } from "../../discovery/catalog.ts"
 import { diagnosticsOf } from "../../discovery/diagnostics.ts"
-import { lookUp } from "../../execution/start.ts"
+import { Project } from "../../discovery/project.ts"
+import type { RunServices } from "../../execution/call.ts"
 import { reportDiagnostics } from "../diagnostics.ts"
 import { note, plural } from "../output.ts"
 import { inheritedChannel, relayToChild } from "../relay.ts"
@@ -71,19 +74,25 @@ export const command: Subcommand<"mcp"> = Command.make(
       return isNews ? reportDiagnostics(errors) : Effect.void
     }
     const context = yield* Layer.build(
-      projectLayer<never>({ ...(yield* configOptions), watch: true }, { onChange }),
+      Layer.provideMerge(
+        featuresLayer,
+        openLayer<never>({ ...(yield* configOptions), watch: true }, onChange),
+      ),
     )
-    const { engine } = yield* Effect.provideContext(Features, context)
-    yield* Effect.forEach(also, (name) => lookUp(engine.catalog(), name))
-    yield* onChange(engine.catalog())
-    const run = yield* Effect.provideContext(FiberSet.makeRuntimePromise<never, unknown, never>(), context)
-    const makeServer = serverFactory({ engine, also, variables, run })
+    const { catalog } = Context.get(context, Project)
+    yield* Effect.forEach(also, (name) => lookUp(catalog(), name))
+    yield* onChange(catalog())
+    const run = yield* Effect.provideContext(
+      FiberSet.makeRuntimePromise<RunServices, unknown, never>(),
+      context,
+    )
+    const makeServer = serverFactory({ catalog, also, variables, run })
     if (channel) return yield* serveChannel(makeServer, channel, announce)
 
     const served = yield* serveHttp(makeServer, { host, port, token, allowedHosts })
     announce.add(served.announce)
     yield* note(
-      `Serving ${plural(servedTools(engine.catalog(), also).size, "tool")} at ${served.url}. Ctrl-C stops.`,
+      `Serving ${plural(servedTools(catalog(), also).size, "tool")} at ${served.url}. Ctrl-C stops.`,
     )
     return yield* Effect.never
   }, Effect.scoped),

@@ -11,7 +11,8 @@ import type { Diagnostic } from "../../core/finding.ts"
 import { keyOf } from "../../core/kinds.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
-import type { RunOptions } from "../../execution/call.ts"
+import { Project } from "../../discovery/project.ts"
+import type { RunOptions } from "../../execution/options.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { reportDiagnostics } from "../diagnostics.ts"
 import { argumentFlags, optionFlags } from "../feature-flags.ts"
@@ -25,6 +26,7 @@ import {
   json,
   misuse,
   operand,
+  redoFlags,
   type Subcommand,
   text,
   toggle,
@@ -41,6 +43,7 @@ const flags = {
   model: text("model", "NAME", "The model for its agents"),
   backend: text("backend", "NAME", "The backend for its agents"),
   runId: text("run-id", "ID", "Record the run under this id"),
+  "redo-changed": redoFlags["redo-changed"],
   yes: toggle("yes", "Approve everything that asks"),
   chat: toggle("chat", "Keep a conversation with an agent"),
   cluster: toggle("cluster", "Submit to the cluster, and wait"),
@@ -92,6 +95,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       model,
       backend,
       runId,
+      "redo-changed": redoChanged,
       yes,
       chat,
       cluster,
@@ -113,6 +117,8 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       }
       if (chat && (feature.form !== "agent" || cluster || runId))
         return yield* misuse("--chat needs an agent, and goes with neither --cluster nor --run-id")
+      if (redoChanged && (cluster || runId === undefined))
+        return yield* misuse("--redo-changed goes with --run-id, on this machine")
       if (cluster ? yes : detach)
         return yield* misuse(
           cluster
@@ -133,7 +139,11 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       if (chat) return yield* (yield* modes).converse(request)
       if (cluster) return yield* (yield* modes).submit(request, runId, detach)
       return yield* feature.form === "workflow" || runId !== undefined
-        ? (yield* modes).record(request, runId, configOptionsOf(glimpse).features)
+        ? (yield* modes).record(request, {
+            runId,
+            roots: configOptionsOf(glimpse).features,
+            redo: redoChanged ? "changed" : undefined,
+          })
         : launch(request)
     }, Effect.asVoid),
   ).pipe(
@@ -158,7 +168,7 @@ export const specialize: (glimpse: Glimpse) => Effect.Effect<Subcommand<"run">, 
     const [, name] = glimpse.operands
     if (name === undefined) return command
     const context = yield* Layer.build(Features.layer(configOptionsOf(glimpse)))
-    const catalog = Context.get(context, Features).engine.catalog()
+    const catalog = Context.get(context, Project).catalog()
     return Command.provide(
       commandFor(yield* featureNamed(catalog, name), catalog, glimpse),
       Layer.succeedContext(context),

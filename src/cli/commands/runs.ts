@@ -3,45 +3,32 @@ import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { resolve } from "node:path"
 import { Features } from "../../api/effect/features.ts"
-import { Runs, withRuns } from "../../api/effect/runs.ts"
-import type { RunDetail, RunSummary } from "../../durable/runs.ts"
-import { type PendingApproval, RunSuspended, type Trace } from "../../durable/store.ts"
-import { lookUp } from "../../execution/start.ts"
+import { lookUp } from "../../discovery/catalog.ts"
+import { newestCatalog } from "../../discovery/project.ts"
+import { type PendingApproval, RunSuspended } from "../../durable/errors.ts"
+import { type Origin, type ResumeOptions, Runs } from "../../durable/runs.ts"
 import { describeRequest } from "../approvals.ts"
 import { withCluster } from "../cluster.ts"
 import { launch } from "../launch.ts"
-import { readOrigin } from "../origin.ts"
-import { inert, note, paintOut, print, printJson, showDuration, table } from "../output.ts"
+import { inert, note, print, printJson, table } from "../output.ts"
 import {
   configOptions,
-  currentCatalog,
   failure,
   inProject,
   json,
   operand,
   orAbsent,
+  redoFlags,
+  redoOf,
   type Subcommand,
   toggle,
 } from "../root.ts"
 import { awaitResult, withResumeHint } from "../run-modes.ts"
+import { describeRun, noteChanged, showPlan, showStatus, showTime } from "../run-report.ts"
 
 const id = operand("id", "The run's id")
 const cluster = toggle("cluster", "On the cluster, not this machine")
 const yes = toggle("yes", "Approve everything that asks from here on")
-
-const colours = {
-  done: "green",
-  failed: "red",
-  running: "cyan",
-  waiting: "yellow",
-  interrupted: "yellow",
-  unrecorded: "yellow",
-  rejected: "dim",
-  cancelled: "dim",
-} as const
-const showStatus = (status: keyof typeof colours): string => paintOut(colours[status], status)
-// Swedish writes local time as ISO 8601 does.
-const showTime = (millis: number): string => new Date(millis).toLocaleString("sv-SE")
 
 const list = Command.make(
   "list",
@@ -59,31 +46,6 @@ const list = Command.make(
   }, inProject),
 ).pipe(Command.withDescription("List runs, the newest first"))
 
-const timelineRow = ({ kind, name, label, depth, status, millis, tokens, error }: Trace): Array<string> => [
-  inert(`${"  ".repeat(depth - 1)}${label && label !== name ? `${label}: ` : ""}${kind} ${name}`),
-  showStatus(status),
-  showDuration(millis).padStart(7),
-  error?.split("\n", 1)[0] ?? (tokens ? `${tokens.inputTokens} + ${tokens.outputTokens} tokens` : ""),
-]
-
-const describeRun = ({
-  id,
-  name,
-  status,
-  startedAt,
-  error,
-  approvals,
-  steps = [],
-}: RunSummary & Partial<RunDetail>): string =>
-  [
-    [paintOut("bold", inert(id)), showStatus(status), showTime(startedAt), inert(name ?? "")].join("  "),
-    steps.length > 0 ? table(steps.map(timelineRow)) : [],
-    error ? inert(error) : [],
-    approvals.map(describeRequest),
-  ]
-    .flat()
-    .join("\n\n")
-
 const show = Command.make(
   "show",
   { id, cluster, json },
@@ -94,48 +56,63 @@ const show = Command.make(
 ).pipe(Command.withDescription("Show a run's status and timeline"))
 
 const notFromCli =
-  "cannot be started from here: a program started it, or its input held an API key. Start it again with the same run id."
+  "was started by a program, which goes on with it when it is run again with the same run id."
+
+/** Only the command line's own runs: a program's may need the services and models of its layer. */
+const originOf = (id: string) =>
+  Effect.map(
+    Runs.use((runs) => runs.origin(id)),
+    (origin) => (origin?.cwd === undefined ? undefined : origin),
+  )
 
 /** Starts the run again where it first started, and with the same roots. */
 const goOn = Effect.fnUntraced(function* (
   id: string,
-  origin: string,
-  flags: { readonly yes: boolean; readonly json: boolean },
+  { feature: name, input, options, cwd = "", features }: Origin,
+  {
+    redo,
+    dryRun = false,
+    ...flags
+  }: ResumeOptions & { readonly yes: boolean; readonly json: boolean; readonly dryRun?: boolean },
 ) {
-  const { config } = yield* inProject(currentCatalog)
-  const { feature: name, input, options, cwd, features } = readOrigin(origin, config)
+  const { directory } = (yield* newestCatalog).config
   const given = yield* configOptions
-  const layer = Features.layer({
-    cwd: config.directory,
-    config: given.config && resolve(given.config),
-    features: given.features?.map((root) => resolve(root)) ?? features,
+  const resume = Effect.gen(function* () {
+    const plan = yield* Runs.plan(id, { redo })
+    if (dryRun) return yield* showPlan(plan, flags.json)
+    const feature = yield* lookUp(yield* newestCatalog, name)
+    yield* Effect.try({
+      try: () => process.chdir(resolve(directory, cwd)),
+      catch: () => failure(`Run ${id} was started in ${resolve(directory, cwd)}, which is gone`),
+    })
+    yield* noteChanged(id, plan)
+    return yield* withResumeHint(id, launch({ feature, input, options, recording: { id, redo }, ...flags }))
   })
-  yield* Effect.try({
-    try: () => process.chdir(cwd),
-    catch: () => failure(`Run ${id} was started in ${cwd}, which is gone`),
-  })
-  yield* Effect.flatMap(currentCatalog, (catalog) => lookUp(catalog, name)).pipe(
-    Effect.flatMap((feature) =>
-      withResumeHint(id, launch({ feature, input, options, recording: { id }, ...flags })),
-    ),
-    Effect.provide(layer),
-  )
+  const roots = given.features ? undefined : features?.map((root) => resolve(directory, root))
+  yield* roots ? Effect.provide(resume, Features.layer({ ...given, features: roots })) : resume
 })
-
-const originOf = (id: string) => inProject(withRuns((runs) => runs.originOf(id)))
 
 const resume = Command.make(
   "resume",
-  { id, yes, cluster, json },
-  Effect.fnUntraced(function* ({ id, yes, cluster, json }) {
+  { id, ...redoFlags, dryRun: toggle("dry-run", "Show what would be kept and run"), yes, cluster, json },
+  Effect.fnUntraced(function* ({ id, dryRun, yes, cluster, json, ...flags }) {
+    const redo = yield* redoOf(flags.redo, flags["redo-changed"])
     if (cluster) {
-      yield* inProject(withCluster((remote) => awaitResult(remote, id, json)))
-      return
+      return yield* withCluster(
+        Effect.fnUntraced(function* (remote) {
+          const plan = yield* remote.plan(id, { redo })
+          if (dryRun) return yield* showPlan(plan, json)
+          yield* remote.resume(id, { redo })
+          yield* noteChanged(id, plan, " --cluster")
+          return yield* awaitResult(remote, id, json)
+        }),
+      )
     }
     const origin = yield* originOf(id)
-    return yield* origin === undefined ? failure(`Run ${id} ${notFromCli}`) : goOn(id, origin, { yes, json })
-  }),
-).pipe(Command.withDescription("Go on, reusing the finished steps; on a cluster, wait"))
+    if (origin) return yield* goOn(id, origin, { yes, json, redo, dryRun })
+    return yield* dryRun ? showPlan(yield* Runs.plan(id, { redo }), json) : failure(`Run ${id} ${notFromCli}`)
+  }, inProject),
+).pipe(Command.withDescription("Go on, keeping the finished steps"))
 
 const showApproved = (approvals: ReadonlyArray<PendingApproval>): Effect.Effect<void> =>
   note(approvals.map((approval) => `Approved: ${describeRequest(approval)}\n`).join("\n"))
@@ -148,16 +125,15 @@ const approve = Command.make(
   { id, yes, cluster, json },
   Effect.fnUntraced(function* ({ id, yes, cluster, json }) {
     if (cluster) {
-      yield* inProject(
-        withCluster((remote) =>
-          remote
-            .approve(id)
-            .pipe(Effect.flatMap(showApproved), Effect.andThen(awaitResult(remote, id, json))),
-        ),
+      return yield* withCluster(
+        Effect.fnUntraced(function* (remote) {
+          yield* showApproved(yield* remote.approve(id))
+          yield* noteChanged(id, yield* remote.plan(id), " --cluster")
+          yield* awaitResult(remote, id, json)
+        }),
       )
-      return
     }
-    const approved = yield* inProject(Runs.approve(id))
+    const approved = yield* Runs.approve(id)
     yield* showApproved(approved)
     const origin = yield* originOf(id)
     if (origin === undefined) return yield* note(`Run ${id} ${notFromCli}`)
@@ -166,7 +142,7 @@ const approve = Command.make(
         ? note("\nThis is a new request: a further call, or the same one after its files have changed.")
         : Effect.void,
     )
-  }),
+  }, inProject),
 ).pipe(Command.withDescription("Approve what a run waits for, and go on"))
 
 const ending = (verb: "reject" | "cancel", past: string, description: string) =>

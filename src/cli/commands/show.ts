@@ -4,12 +4,13 @@ import { summaryOf } from "../../api/effect/features.ts"
 import { keyOf } from "../../core/kinds.ts"
 import { callSteps, type Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
+import { newestCatalog } from "../../discovery/project.ts"
 import type { Failures } from "../../discovery/signature.ts"
 import { resolveSettings } from "../../execution/agent/settings.ts"
 import { objectSchema } from "../../schema/json-schema.ts"
 import { showType, typeOf } from "../../schema/type.ts"
 import { inert, paintOut, print, printJson, shortPath, table } from "../output.ts"
-import { currentCatalog, featureName, featureNamed, inProject, json, type Subcommand } from "../root.ts"
+import { featureName, featureNamed, inProject, json, type Subcommand } from "../root.ts"
 
 const errorsOf = ({ tags, scripts, steps }: Failures): Array<string> => [
   ...tags,
@@ -53,7 +54,7 @@ export const command: Subcommand<"show"> = Command.make(
   "show",
   { name: featureName, json },
   Effect.fnUntraced(function* ({ name, json }) {
-    const catalog = yield* inProject(currentCatalog)
+    const catalog = yield* inProject(newestCatalog)
     const feature = yield* featureNamed(catalog, name)
     const { description } = feature
     const { parameters, result, failures } = catalog.signature(feature)

@@ -7,12 +7,12 @@ import { crc32 } from "node:zlib"
 import { kinds } from "../../core/kinds.ts"
 import { makeStateDirectory, type StorageError } from "../../platform/files.ts"
 import { version } from "../../platform/package.ts"
-import { connect, formatVersion, inFile, type Sql } from "../../platform/sqlite.ts"
+import { connect, formatVersion, inFile, isDamage, type Sql } from "../../platform/sqlite.ts"
 import type { Config } from "../config.ts"
 import { columnsOf, type Row } from "./rows.ts"
 
 /** Raise it when a parser's output changes between releases of one version. */
-const parserRevision = 1
+const parserRevision = 2
 
 const named = (columns: ReadonlyArray<string>): string =>
   [
@@ -37,19 +37,23 @@ export const indexPath = (config: Config): string => join(config.stateDirectory,
 const ensureTables = Effect.fnUntraced(function* (sql: Sql, { limits }: Config) {
   const format =
     crc32(`${version} ${parserRevision} ${limits.fileSize} ${limits.yamlNodes} ${limits.yamlDepth}`) >>> 1
-  if ((yield* formatVersion(sql)) === format) {
+  const isCurrent = Effect.gen(function* () {
     const present =
       yield* sql`SELECT name FROM sqlite_schema WHERE name IN ${sql.in(tables.map(([name]) => name))}`
-    if (present.length === tables.length) return
-  }
-  for (const [name, columns] of tables) {
-    yield* sql.unsafe(`DROP TABLE IF EXISTS "${name}"`)
-    yield* sql.unsafe(`CREATE TABLE "${name}" (${columns})`)
-  }
-  yield* sql.unsafe(`PRAGMA user_version = ${format}`)
+    return present.length === tables.length && (yield* formatVersion(sql)) === format
+  })
+  const create = Effect.gen(function* () {
+    for (const [name, columns] of tables) {
+      yield* sql.unsafe(`DROP TABLE IF EXISTS "${name}"`)
+      yield* sql.unsafe(`CREATE TABLE "${name}" (${columns})`)
+    }
+    yield* sql.unsafe(`PRAGMA user_version = ${format}`)
+  })
+  if (yield* isCurrent) return
+  yield* sql.withTransaction(Effect.flatMap(isCurrent, (already) => (already ? Effect.void : create)))
 })
 
-/** Runs `use` in one write transaction. It stays synchronous, and holds no handle afterwards. */
+/** Synchronous, and holds no handle afterwards. Only a transaction of `use`'s own waits for readers. */
 export const withIndex = <A>(
   config: Config,
   use: (sql: Sql) => Effect.Effect<A, SqlError>,
@@ -59,14 +63,15 @@ export const withIndex = <A>(
     makeStateDirectory(config.stateDirectory)
     // A rollback journal leaves one plain file, which any SQLite tool can read from a read-only place.
     const sql = yield* connect({ filename, disableWAL: true, busyTimeout: "30 seconds" })
-    return yield* sql.withTransaction(Effect.andThen(ensureTables(sql, config), () => use(sql)))
+    yield* ensureTables(sql, config)
+    return yield* use(sql)
   }).pipe(Effect.scoped, inFile(filename))
   const discard = Effect.sync(() =>
     ["-journal", ""].forEach((suffix) => rmSync(filename + suffix, { force: true })),
   )
   return Effect.catchIf(
     attempt,
-    ({ message }) => /malformed|not a database|no such (table|column)|no column|file format/i.test(message),
+    (error) => isDamage(error) || /no such (table|column)|no column/i.test(error.message),
     () => Effect.andThen(inFile(filename)(discard), attempt),
   )
 }

@@ -13,7 +13,7 @@ const byName = (parameters: ReadonlyArray<Parameter>, flagged: boolean): Record<
   )
 
 /** What `tool.spec` holds, as JSON. */
-export interface ToolSpec {
+export interface IndexedTool {
   readonly name: string
   readonly description: string
   readonly arguments: Readonly<Record<string, object>>
@@ -27,7 +27,7 @@ export const toolSpecOf = ({ name, tool, parameters = [] }: Feature): string | u
     description: tool.description,
     arguments: byName(parameters, true),
     parallelCalls: tool.parallel,
-  } satisfies ToolSpec)
+  } satisfies IndexedTool)
 
 export const variablesOf = (feature: Feature): Readonly<Record<string, unknown>> | undefined => {
   const { name, description } = feature

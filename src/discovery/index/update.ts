@@ -60,11 +60,12 @@ const publish = Effect.fnUntraced(function* (sql: Sql, election: Election, names
   })
 })
 
-export const updateIndex: (
-  sql: Sql,
-  files: ReadonlyArray<FeatureFile>,
-  limits: Limits,
-) => Effect.Effect<Election, SqlError> = Effect.fnUntraced(function* (sql, files, limits) {
+/** Changes whenever another connection has written. */
+const dataVersion = (sql: Sql): Effect.Effect<unknown, SqlError> =>
+  Effect.map(sql`PRAGMA data_version`, ([row]) => row?.data_version)
+
+const compare = Effect.fnUntraced(function* (sql: Sql, files: ReadonlyArray<FeatureFile>, limits: Limits) {
+  const version = yield* dataVersion(sql)
   const stored = new Map<string, Stored>()
   for (const row of yield* sql<Stored>`SELECT path, stamp, state, registered, parsed FROM file`)
     stored.set(row.path, row)
@@ -78,19 +79,23 @@ export const updateIndex: (
         : Entry.read(file, limits)
     }),
   )
+  const differs = (entry: Entry, row: Stored | undefined): boolean =>
+    row?.parsed !== entry.json || row.registered !== Number(isRegistered(election, entry))
   const changed = election.entries.filter((entry, i) => {
-    const row = before[i]
     stored.delete(entry.file.path)
-    return (
-      row?.stamp !== entry.file.stamp ||
-      row.parsed !== entry.json ||
-      row.registered !== Number(isRegistered(election, entry))
-    )
+    return before[i]?.stamp !== entry.file.stamp || differs(entry, before[i])
   })
-  if (changed.length === 0 && stored.size === 0) return election
+  const onlyStamps = (): boolean =>
+    stored.size === 0 && !election.entries.some((entry, i) => differs(entry, before[i]))
+  return { version, election, changed, gone: [...stored.keys()], onlyStamps }
+})
 
+const write = Effect.fnUntraced(function* (
+  sql: Sql,
+  { election, changed, gone }: Effect.Success<ReturnType<typeof compare>>,
+) {
   const vanished = yield* sql<{ name: string }>`
-    DELETE FROM file WHERE path IN (SELECT value FROM json_each(${JSON.stringify([...stored.keys()])})) RETURNING name`
+    DELETE FROM file WHERE path IN (SELECT value FROM json_each(${JSON.stringify(gone)})) RETURNING name`
   const rows = changed.map((entry): Row => {
     const { path, stamp, kind, name } = entry.file
     return [path, stamp, entry.state, Number(isRegistered(election, entry)), entry.json, kind, name]
@@ -100,4 +105,23 @@ export const updateIndex: (
     ...new Set([...vanished, ...changed.map(({ file }) => file)].map(({ name }) => name)),
   ])
   return election
+})
+
+export const updateIndex: (
+  sql: Sql,
+  files: ReadonlyArray<FeatureFile>,
+  limits: Limits,
+) => Effect.Effect<Election, SqlError> = Effect.fnUntraced(function* (sql, files, limits) {
+  const found = yield* compare(sql, files, limits)
+  if (found.changed.length === 0 && found.gone.length === 0) return found.election
+  const update = sql.withTransaction(
+    Effect.gen(function* () {
+      const overtaken = (yield* dataVersion(sql)) !== found.version
+      return yield* write(sql, overtaken ? yield* compare(sql, files, limits) : found)
+    }),
+  )
+  if (!found.onlyStamps()) return yield* update
+  // New stamps only save the next start some reading, which is not worth a wait.
+  yield* sql`PRAGMA busy_timeout = 0`
+  return yield* Effect.catchCause(update, () => Effect.succeed(found.election))
 })

@@ -3,15 +3,17 @@ import * as Effect from "effect/Effect"
 import type { ChildProcess } from "node:child_process"
 import { type LimitExceeded, limitExceeded, type ProcessFailure } from "../../core/errors.ts"
 import { messageOf } from "../../core/text.ts"
+import type { Config } from "../../discovery/config.ts"
 import { errorCode } from "../../platform/files.ts"
-import type { Call } from "../call.ts"
+import { Processes, type ProcessesShape } from "../../platform/processes.ts"
+import type { Call, Running } from "../call.ts"
 
-export interface Launch<E> {
+export interface ProcessLaunch<E> {
   /** The feature, or else the program, for messages. */
   readonly name: string
   readonly program: string
-  /** Returns a child that `host.processes` has started. */
-  readonly start: () => ChildProcess
+  /** Returns a child that `processes` has started. */
+  readonly start: (processes: ProcessesShape) => ChildProcess
   readonly okExitCodes?: ReadonlyArray<number>
   readonly onOutput?: ((stream: "stdout" | "stderr", text: string) => void) | undefined
   readonly fail: (failure: ProcessFailure) => E
@@ -27,21 +29,20 @@ const whyNotStarted = (program: string, cause: unknown): string => {
   return messageOf(cause)
 }
 
-/** Stdout, if the process ends well. */
-export const runProcess = <E>(
-  launch: Launch<E>,
-  { host, catalog }: Call,
+const gather = <E>(
+  launch: ProcessLaunch<E>,
+  { limits, secrets }: Config,
+  processes: ProcessesShape,
 ): Effect.Effect<string, E | LimitExceeded> =>
   Effect.callback<string, E | LimitExceeded>((resume) => {
     const { name, program, okExitCodes = [], onOutput } = launch
-    const { limits } = catalog.config
     const output = { stdout: "", stderr: "" }
     const fail = (
       what: string,
       exitCode: number | null = null,
       signal: NodeJS.Signals | null = null,
     ): void => {
-      const [stdout, stderr] = [host.redact(output.stdout), host.redact(output.stderr)]
+      const [stdout, stderr] = [secrets.redact(output.stdout), secrets.redact(output.stderr)]
       const said = (stderr.trim() || stdout.trim()).slice(-2000)
       const message = `${name} ${what}${said && `:\n${said}`}`
       resume(Effect.fail(launch.fail({ feature: name, message, exitCode, signal, stdout, stderr })))
@@ -50,7 +51,7 @@ export const runProcess = <E>(
 
     let child: ChildProcess
     try {
-      child = launch.start()
+      child = launch.start(processes)
     } catch (cause) {
       return notStarted(cause)
     }
@@ -61,14 +62,14 @@ export const runProcess = <E>(
         bytes += Buffer.byteLength(text)
         if (bytes > limits.processOutput) {
           const tooMuch = limitExceeded(limits, "processOutput", `${name} wrote more bytes than`)
-          return resume(Effect.andThen(host.processes.end(child), Effect.fail(tooMuch)))
+          return resume(Effect.andThen(processes.end(child), Effect.fail(tooMuch)))
         }
         output[stream] += text
         try {
           onOutput?.(stream, text)
         } catch (cause) {
           fail(`was stopped, because its output's listener failed: ${messageOf(cause)}`)
-          Effect.runFork(host.processes.end(child))
+          Effect.runFork(processes.end(child))
         }
       })
     }
@@ -77,5 +78,23 @@ export const runProcess = <E>(
         resume(Effect.succeed(output.stdout))
       else fail(signal ? `was ended by ${signal}` : `exited with code ${exitCode}`, exitCode, signal)
     })
-    return host.processes.end(child)
+    return processes.end(child)
   })
+
+/** Stdout, if the process ends well. */
+export const runProcess = <E>(
+  launch: ProcessLaunch<E>,
+  { catalog }: Call,
+): Running<string, E | LimitExceeded> =>
+  Processes.use((processes) => gather(launch, catalog.config, processes))
+
+export type ProcessExtras = Partial<Pick<ProcessLaunch<never>, "name" | "okExitCodes" | "onOutput">>
+
+export const runVariables = ({ place }: Call): Record<string, string> | undefined =>
+  place?.runId === undefined
+    ? undefined
+    : { FEATURESMITH_RUN_ID: place.runId, FEATURESMITH_IDEMPOTENCY_KEY: place.key() }
+
+/** The line end that closes the output is the only thing that is not part of it. */
+export const withoutFinalNewline = (text: string): string =>
+  text.slice(0, text.endsWith("\r\n") ? -2 : text.endsWith("\n") ? -1 : undefined)

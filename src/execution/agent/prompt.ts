@@ -4,14 +4,14 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { resolve } from "node:path"
 import { type InvalidInput, invalidInput } from "../../core/errors.ts"
+import { assistantMessage, type Message, userMessage } from "../../core/message.ts"
+import { type Named, own } from "../../core/plain.ts"
 import { asText, messageOf } from "../../core/text.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import { fill, spliceIncludes } from "../../definition/template.ts"
 import { includePath } from "../../discovery/link.ts"
 import { promptArgument } from "../../discovery/signature.ts"
-import type { HistoryTurn } from "../../model/model.ts"
 import { readSkillBody } from "../../skills/body.ts"
-import { type Named, own } from "../arguments.ts"
 import type { Call } from "../call.ts"
 
 const ownOptions = ["variables", "params", "history"]
@@ -44,7 +44,7 @@ export const resolveVariables = (
 
 export interface Opening {
   readonly system: string | undefined
-  readonly shots: ReadonlyArray<HistoryTurn>
+  readonly shots: ReadonlyArray<Message>
   readonly user: string
 }
 
@@ -57,7 +57,7 @@ export interface Ingredients {
 const compose = (
   agent: Feature<Agent>,
   { prompt, variables, skills }: Ingredients,
-  { catalog, host, options }: Call,
+  { catalog, options }: Call,
 ): Opening => {
   const include = (path: string): string => {
     const file = Predicate.isString(options.baseDir)
@@ -90,15 +90,16 @@ const compose = (
   const user = options.isChatMode
     ? said
     : render(agent.prompt, (name) => (name === "prompt" ? said : variable(name)))
-  const shots = agent.shots.map((shot) => ({
-    user: render(shot.user),
-    assistant: spliceIncludes(shot.assistant, include),
-  }))
+  const shots = agent.shots.flatMap((shot) => [
+    userMessage(render(shot.user)),
+    assistantMessage(spliceIncludes(shot.assistant, include)),
+  ])
   const system = render(agent.system ?? "")
   if (!listed && skillList) addenda.push(`Skills that you can read with the load-skill tool:\n${skillList}`)
   const whole = [system, ...addenda].filter(Boolean).join("\n\n")
   // A step's output can hold an API key, which must not go on to a model.
-  return { system: host.redact(whole) || undefined, shots, user: host.redact(user) }
+  const { redact } = catalog.config.secrets
+  return { system: redact(whole) || undefined, shots, user: redact(user) }
 }
 
 export const openingOf = (

@@ -1,69 +1,90 @@
 /** Sets an agent up for its loop, and runs its hooks on either side. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { invalidInput } from "../../core/errors.ts"
+import { userMessage } from "../../core/message.ts"
+import { isInferenceResult } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
-import type { Agent, Feature, Step } from "../../definition/feature.ts"
-import type { HistoryTurn } from "../../model/model.ts"
+import type { Agent, Feature, StepList } from "../../definition/feature.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { compileTsGrammar } from "../../schema/ts-grammar.ts"
-import { type Input, toArguments } from "../arguments.ts"
-import { type Call, copyOptions, type FeatureExecutor } from "../call.ts"
-import { advance } from "../workflow/context.ts"
+import { Skills } from "../../skills/service.ts"
+import type { Arguments, Call, Executor, Running } from "../call.ts"
+import { toArguments } from "../edge/arguments.ts"
+import { advance } from "../edge/context.ts"
+import { toMessages } from "../edge/turns.ts"
+import { atChild } from "../journal.ts"
+import type { Options } from "../options.ts"
+import type { StepsOutcome } from "../workflow/run.ts"
 import { converse } from "./loop.ts"
 import { openingOf, resolveVariables } from "./prompt.ts"
-import { isInferenceResult } from "./result.ts"
 import { optionsForTools, resolveSettings } from "./settings.ts"
-import { openToolbox } from "./toolbox.ts"
+import { openTools, toolboxOf } from "./toolbox.ts"
 
 const workflows = lazyImport(() => import("../workflow/run.ts"))
 const toolSearch = lazyImport(() => import("./tool-search.ts"))
 
-const runHook = (agent: Feature<Agent>, hook: "before" | "after", input: Input, call: Call) => {
-  const steps: ReadonlyArray<Step> = agent[hook]
-  const inHook = { ...call, journal: call.journal?.step(hook) }
-  return Effect.flatMap(workflows, ({ runSteps }) => runSteps(agent, { steps }, toArguments(input), inHook))
-}
+const runHook = (agent: Feature<Agent>, hook: StepList, args: Arguments, call: Call): Running<StepsOutcome> =>
+  Effect.flatMap(workflows, ({ runSteps }) => runSteps(agent, hook, args, atChild(call, hook)))
 
 /** The steps end with the prompt: as text, as an agent's reply, or in an object whose other keys become options. */
-const preparePrompt = Effect.fnUntraced(function* (agent: Feature<Agent>, prompt: string, call: Call) {
-  const outcome = yield* runHook(agent, "before", [prompt], call)
-  if (Predicate.isString(outcome)) return outcome
-  if (isInferenceResult(outcome)) return outcome.text
-  if (!Predicate.isObject(outcome) || !Predicate.isString(outcome.prompt)) {
+const preparePrompt = Effect.fnUntraced(function* (agent: Feature<Agent>, given: string, call: Call) {
+  const { value, options } = yield* runHook(agent, "before", toArguments([given]), call)
+  if (Predicate.isString(value)) return { prompt: value, options }
+  if (isInferenceResult(value)) return { prompt: value.text, options }
+  if (!Predicate.isObject(value) || !Predicate.isString(value.prompt)) {
     return yield* invalidInput(
       agent,
       "workflow.before must end with text, an agent, or an object that holds a prompt",
     )
   }
-  const { prompt: _, variables, ...others } = outcome
-  Object.assign(call.options, others)
-  Object.assign(call.options.variables, variables)
-  return outcome.prompt
+  const { prompt, variables, history, ...others } = value
+  const prepared: Options = {
+    ...options,
+    ...others,
+    ...(Array.isArray(history) && { history: toMessages(history) }),
+    variables: Object.assign({}, options.variables, variables),
+  }
+  return { prompt, options: prepared }
 })
 
-const offeredSkills = Effect.fnUntraced(function* (
-  agent: Feature<Agent>,
-  prompt: string,
-  { host, catalog }: Call,
-) {
+const offeredSkills = Effect.fnUntraced(function* (agent: Feature<Agent>, prompt: string, { catalog }: Call) {
   const names =
     agent.skills === "auto"
-      ? (yield* host.fittingSkills(catalog, prompt, agent.role)).map(({ skill }) => skill.id)
+      ? (yield* (yield* Skills).offer(prompt, agent.role)).map(({ skill }) => skill.id)
       : agent.skills.map(({ name }) => name)
   return names.flatMap((name) => catalog.usable({ kind: "skill", name }) ?? [])
 })
 
-export const runAgent: FeatureExecutor<Agent> = Effect.fnUntraced(function* (agent, { named }, outer) {
-  const call = { ...outer, options: copyOptions(outer.options), caller: undefined }
-  const given = asText(named.prompt)
-  const prompt = agent.before.length > 0 ? yield* preparePrompt(agent, given, call) : given
-  const variables = yield* resolveVariables(agent, named, call)
-  const skills = yield* offeredSkills(agent, prompt, call)
-  const opening = yield* openingOf(agent, { prompt, variables, skills }, call)
+/** Once the model has answered, what it was shown is history too: a resume does not choose again. */
+const asOffered = <A>(name: string, call: Call, choose: Running<A>): Running<A> => {
+  const place = call.place?.child(name)
+  if (place === undefined) return choose
+  if (!call.place?.child("turn 1").hasHistory()) place.forget()
+  return place.once({ _tag: "Note" }, { ...call, listener: undefined }, choose)
+}
 
-  const resolved = resolveSettings(agent, call.catalog.config, call.options)
+export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { named }, outer) {
+  const given = { prompt: asText(named.prompt), options: outer.options }
+  const inner = { ...outer, caller: undefined, passesOn: false }
+  const { prompt, options } =
+    agent.before.length > 0 ? yield* preparePrompt(agent, given.prompt, inner) : given
+  const call = { ...inner, options }
+  const variables = yield* resolveVariables(agent, named, call)
+  const { opening, hasSkills } = yield* asOffered(
+    "opening",
+    call,
+    Effect.flatMap(offeredSkills(agent, prompt, call), (skills) =>
+      Effect.map(openingOf(agent, { prompt, variables, skills }, call), (opening) => ({
+        opening,
+        hasSkills: skills.length > 0,
+      })),
+    ),
+  )
+
+  const resolved = resolveSettings(agent, call.catalog.config, options)
   const { images, tsGrammar, ...params } = resolved.params
   const settings = { ...resolved, params }
   const grammar =
@@ -71,24 +92,22 @@ export const runAgent: FeatureExecutor<Agent> = Effect.fnUntraced(function* (age
       ? compileTsGrammar(tsGrammar)
       : Result.succeed(agent.output)
   if (Result.isFailure(grammar)) return yield* invalidInput(agent, grammar.failure)
-  const model = yield* call.host.model(settings.backend)
 
-  const pictures = [images ?? []].flat().map((data, id) => ({ id, data: asText(data) }))
-  const history: Array<HistoryTurn> = [
-    ...(call.options.history ?? []),
-    { user: opening.user, ...(pictures.length > 0 && { images: pictures }) },
-  ]
-  const listed = yield* openToolbox(agent, skills.length > 0, call)
-  const toolbox = agent.toolSearch ? (yield* toolSearch).searchable(listed, prompt, history) : listed
+  const available = yield* openTools(agent, hasSkills, call)
+  const names = yield* asOffered("tools", call, Effect.succeed([...available.keys()]))
+  const listed = toolboxOf(names.flatMap((name) => available.get(name) ?? []))
+  const toolbox = agent.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
   const { prompt: _, ...payload } = named
-  const inherited = Object.entries({ ...payload, ...variables }).filter(([, value]) => value !== undefined)
-  const toolOptions = optionsForTools(call.options, Object.fromEntries(inherited), settings)
+  const inherited = Record.filter({ ...payload, ...variables }, Predicate.isNotUndefined)
+  const toolOptions = optionsForTools(options, inherited, settings)
+  const history = [...(options.history ?? []), userMessage(opening.user, [images ?? []].flat().map(asText))]
 
   const result = yield* converse(
-    { agent, model, settings, opening, history, toolbox, toolOptions, output: grammar.success },
+    { agent, settings, opening, history, toolbox, toolOptions, output: grammar.success },
     call,
   )
-  return agent.after.length > 0
-    ? yield* runHook(agent, "after", advance(toArguments([prompt]), result), call)
-    : result
+  if (agent.after.length === 0) return { value: result, modelSpoke: true }
+  const context = advance(toArguments([prompt]), result)
+  const { value } = yield* runHook(agent, "after", context, { ...call, modelSpoke: true })
+  return { value, modelSpoke: true }
 }, Effect.scoped)

@@ -1,9 +1,10 @@
 /** Backend, model and sampling: options, then the config, then the agent's file, then the default. */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
+import type { Named } from "../../core/plain.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import type { Config } from "../../discovery/config.ts"
-import type { Options } from "../call.ts"
+import type { Options } from "../options.ts"
 
 export interface Settings {
   readonly backend: string
@@ -30,11 +31,7 @@ const set = (layer: unknown): Record<string, unknown> =>
 const text = (value: unknown): string | undefined =>
   Predicate.isString(value) && value !== "" ? value : Predicate.isNumber(value) ? String(value) : undefined
 
-export const resolveSettings = (
-  agent: Feature<Agent>,
-  config: Config,
-  options: Partial<Options>,
-): Settings => {
+export const resolveSettings = (agent: Feature<Agent>, config: Config, options: Named): Settings => {
   const {
     model,
     backend,

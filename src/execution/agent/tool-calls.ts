@@ -3,14 +3,15 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { chainOf, LimitExceeded, limitExceeded } from "../../core/errors.ts"
+import type { EventOf } from "../../core/events.ts"
+import type { ToolCall, ToolResult } from "../../core/message.ts"
 import { suggestOrList } from "../../core/suggest.ts"
 import { asText, messageOf } from "../../core/text.ts"
-import type { ToolCall, ToolTurn } from "../../model/model.ts"
-import { type Call, copyOptions, emit } from "../call.ts"
-import { traced } from "../tracing.ts"
+import { type Call, emit, type Running } from "../call.ts"
+import { errorMark } from "../edge/turns.ts"
+import { atChild, remembered } from "../journal.ts"
+import { describeFailure, observed } from "../observe.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
-
-const errorMark = "[Error] running tool call"
 
 /** Runaway nesting ends the whole run: told of it, each level's model would only try again. */
 const depthLimitIn = (error: unknown): LimitExceeded | undefined =>
@@ -18,28 +19,18 @@ const depthLimitIn = (error: unknown): LimitExceeded | undefined =>
     (link): link is LimitExceeded => link instanceof LimitExceeded && link.limit === "depth",
   )
 
+type Response = Pick<EventOf<"ToolResult">, "result" | "failed" | "errorTag">
+
+const failure = (name: string, why: string): string => `${errorMark} ${name}: ${why}`
+
 const respond = Effect.fnUntraced(function* (tool: Tool, toolCall: ToolCall, call: Call) {
-  const { limits } = call.catalog.config
-  const span = () => ({
-    name: `execute_tool ${toolCall.name}`,
-    attributes: {
-      "gen_ai.operation.name": "execute_tool",
-      "gen_ai.tool.name": toolCall.name,
-      "gen_ai.tool.call.id": toolCall.id,
-      "gen_ai.tool.type": "function",
-    },
-    content: (result: unknown) => ({
-      "gen_ai.tool.call.arguments": toolCall.arguments,
-      "gen_ai.tool.call.result": result,
-    }),
-  })
-  const outcome = yield* Effect.result(traced(call, span, tool.run(toolCall, call)))
+  const { limits, secrets } = call.catalog.config
+  const outcome = yield* Effect.result(tool.run(toolCall, call))
   const runaway = Result.isFailure(outcome) && depthLimitIn(outcome.failure)
   if (runaway) return yield* runaway
   const written = Result.flatMap(outcome, (value) => Result.try(() => asText(value)))
-  const text = Result.isSuccess(written)
-    ? written.success
-    : `${errorMark} ${toolCall.name}: ${messageOf(written.failure)}`
+  const failed = Result.isFailure(written)
+  const text = failed ? failure(toolCall.name, messageOf(written.failure)) : written.success
   if (text.length > limits.toolResult)
     return yield* limitExceeded(
       limits,
@@ -47,59 +38,55 @@ const respond = Effect.fnUntraced(function* (tool: Tool, toolCall: ToolCall, cal
       `${toolCall.name} returned ${text.length} characters, more than`,
     )
   // What a tool prints goes on to the model's server, and into the history.
-  const safe = call.host.redact(text)
-  const structured =
-    Result.isSuccess(written) &&
-    Result.isSuccess(outcome) &&
-    !Predicate.isString(outcome.success) &&
-    text !== "" &&
-    safe === text
-  const response: unknown = structured ? JSON.parse(text) : safe
+  const safe = secrets.redact(text)
+  const structured = !Predicate.isString(Result.getOrUndefined(outcome)) && text !== "" && safe === text
+  const response: Response = failed
+    ? { result: safe, failed, errorTag: describeFailure(written.failure, call).tag }
+    : { result: structured ? JSON.parse(text) : safe, failed }
   return response
 })
 
-const answer = Effect.fnUntraced(function* (
-  toolCall: ToolCall,
-  { tools }: Toolbox,
-  from: string,
-  shared: Call,
-) {
-  const { name } = toolCall
+const answer = (toolCall: ToolCall, { tools }: Toolbox, outer: Call): Running<ToolResult, LimitExceeded> => {
+  const { id, name } = toolCall
   const tool = tools.get(name)
   const type = tool?.type ?? "unknown"
-  const call = { ...shared, options: copyOptions(shared.options) }
-  emit(call, from, { _tag: "ToolCall", call: toolCall, type })
-  const response = tool
-    ? yield* (
-        call.journal?.once({ kind: "tool", name, input: [toolCall, tool.server] }, call, (inner) =>
-          respond(tool, toolCall, inner),
-        ) ?? respond(tool, toolCall, call)
-      )
-    : `${errorMark} ${name}: there is no such tool (${suggestOrList(name, [...tools.keys()])})`
-  const turn: ToolTurn = { call: toolCall, response, from, type }
-  emit(call, from, {
-    _tag: "ToolResult",
-    turn,
-    failed: Predicate.isString(response) && response.startsWith(errorMark),
+  const opening = () => ({ _tag: "ToolCall", call: toolCall, type }) as const
+  return observed(outer, opening, undefined, (call) => {
+    const responded: Running<Response, LimitExceeded> = tool
+      ? remembered({ _tag: "Tool", call: toolCall, server: tool.server }, call, respond(tool, toolCall, call))
+      : Effect.succeed({
+          result: failure(name, `there is no such tool (${suggestOrList(name, [...tools.keys()])})`),
+          failed: true,
+          errorTag: "FeatureNotFound",
+        })
+    return Effect.map(responded, (response): ToolResult => {
+      emit(call, { _tag: "ToolResult", call: toolCall, type, ...response })
+      const { result, failed } = response
+      return {
+        _tag: "ToolResult",
+        id,
+        name,
+        result,
+        failed,
+        metadata: { featuresmith: { from: call.from, type } },
+      }
+    })
   })
-  return turn
-})
+}
 
-/** Calls that may overlap run together, then the others in turn. Responses keep the order of the calls. */
+/** Calls that may overlap run together, then the others in turn. Results keep the order of the calls. */
 export const runToolCalls: (
   toolCalls: ReadonlyArray<ToolCall>,
   toolbox: Toolbox,
-  from: string,
   call: Call,
-) => Effect.Effect<Array<ToolTurn>, LimitExceeded> = Effect.fnUntraced(
-  function* (toolCalls, toolbox, from, call) {
-    const run = (toolCall: ToolCall) => answer(toolCall, toolbox, from, call)
-    const overlapping =
-      toolCalls.length > 1 ? toolCalls.filter(({ name }) => toolbox.tools.get(name)?.parallel) : []
-    const done = yield* Effect.forEach(overlapping, run, { concurrency: "unbounded" })
-    const turns: Array<ToolTurn> = []
-    for (const toolCall of toolCalls)
-      turns.push(done[overlapping.indexOf(toolCall)] ?? (yield* run(toolCall)))
-    return turns
-  },
-)
+) => Running<Array<ToolResult>, LimitExceeded> = Effect.fnUntraced(function* (toolCalls, toolbox, call) {
+  const run = (toolCall: ToolCall) =>
+    answer(toolCall, toolbox, atChild(call, String(toolCalls.indexOf(toolCall))))
+  const overlapping =
+    toolCalls.length > 1 ? toolCalls.filter(({ name }) => toolbox.tools.get(name)?.parallel) : []
+  const done = yield* Effect.forEach(overlapping, run, { concurrency: "unbounded" })
+  const results: Array<ToolResult> = []
+  for (const toolCall of toolCalls)
+    results.push(done[overlapping.indexOf(toolCall)] ?? (yield* run(toolCall)))
+  return results
+})

@@ -1,8 +1,8 @@
 /** `toolSearch: true`: the model is shown a few tools and a way to find the rest. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import { partsTagged } from "../../core/message.ts"
 import { asText } from "../../core/text.ts"
-import type { HistoryTurn } from "../../model/model.ts"
 import { TextIndex, topOf } from "../../skills/text-index.ts"
 import { wireName } from "../tool.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
@@ -11,12 +11,8 @@ const foundAtOnce = 5
 
 const queryOf = (args: unknown): string => asText(Predicate.hasProperty(args, "query") ? args.query : args)
 
-/** What is on offer follows from `history` alone, so a resumed run is shown the same tools. */
-export const searchable = (
-  { tools }: Toolbox,
-  prompt: string,
-  history: ReadonlyArray<HistoryTurn>,
-): Toolbox => {
+/** What is on offer follows from the history alone, so a resumed run is shown the same tools. */
+export const searchable = ({ tools }: Toolbox, prompt: string): Toolbox => {
   const specs = Array.from(tools.values(), ({ spec }) => spec)
   const index = new TextIndex(
     specs.map(({ name, description, parameters }) => ({
@@ -49,8 +45,8 @@ export const searchable = (
   }
   return {
     tools: new Map([...tools, [name, finder]]),
-    offered: () => {
-      const calls = history.flatMap((turn) => turn.tools ?? []).map(({ call }) => call)
+    offered: (history) => {
+      const calls = history.flatMap((message) => partsTagged(message, "ToolCall"))
       const used = calls.flatMap((call) =>
         call.name === name ? find(queryOf(call.arguments)) : (tools.get(call.name)?.spec ?? []),
       )

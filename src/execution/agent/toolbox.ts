@@ -3,17 +3,21 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import { type FeatureError, invalidInput, McpError } from "../../core/errors.ts"
+import { invalidInput, McpError } from "../../core/errors.ts"
+import type { Message, ToolCall } from "../../core/message.ts"
+import { substanceOf } from "../../core/result.ts"
 import { didYouMean } from "../../core/suggest.ts"
 import { asText } from "../../core/text.ts"
 import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
-import type { ToolCall, ToolSpec } from "../../model/model.ts"
+import type { Catalog } from "../../discovery/catalog.ts"
+import type { ToolSpec } from "../../model/model.ts"
 import { compileFault, conform } from "../../schema/validate.ts"
-import { requestFor, requireApproval } from "../approval.ts"
-import { checkInput } from "../bind.ts"
-import type { Call, McpTool } from "../call.ts"
-import { asTool, type FeatureTool, wireName } from "../tool.ts"
-import { substanceOf } from "./result.ts"
+import { requireApproval } from "../approval.ts"
+import type { Call, Running } from "../call.ts"
+import { execute, type Order } from "../execute.ts"
+import { whenReady } from "../journal.ts"
+import { McpClients, type McpTool } from "../services.ts"
+import { asTool, wireName } from "../tool.ts"
 
 export interface Tool {
   /** Under the name that the model sees. */
@@ -21,40 +25,44 @@ export interface Tool {
   /** A feature's kind, or `mcp`. */
   readonly type: string
   readonly parallel: boolean
-  /** Where an MCP tool comes from: its recorded results hold only while this is unchanged. */
+  /** Where an MCP tool comes from. */
   readonly server?: McpServer["transport"]
-  readonly run: (toolCall: ToolCall, call: Call) => Effect.Effect<unknown, FeatureError>
+  readonly run: (toolCall: ToolCall, call: Call) => Running<unknown>
 }
 
 export interface Toolbox {
   readonly tools: ReadonlyMap<string, Tool>
   /** What the next request shows the model. */
-  readonly offered: () => ReadonlyArray<ToolSpec>
+  readonly offered: (history: ReadonlyArray<Message>) => ReadonlyArray<ToolSpec>
 }
 
-const described = new WeakMap<Feature, FeatureTool>()
+export const toolboxOf = (tools: ReadonlyArray<Tool>): Toolbox => {
+  const specs = tools.map(({ spec }) => spec)
+  return { tools: new Map(tools.map((tool) => [tool.spec.name, tool])), offered: () => specs }
+}
 
-const featureTool = (feature: Feature, name: string, ask: boolean, from: string, { catalog }: Call): Tool => {
-  const tool = described.get(feature) ?? asTool(feature, catalog)
-  described.set(feature, tool)
+const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Catalog): Tool => {
+  const { description, parameters, input: inputOf } = asTool(feature, catalog)
   return {
-    spec: { name, description: tool.description, parameters: tool.parameters },
+    spec: { name, description, parameters },
     type: feature.kind,
     parallel: feature.tool?.parallel ?? false,
-    run: Effect.fnUntraced(function* (toolCall, call) {
-      const input = tool.input(toolCall.arguments)
-      if (Result.isFailure(input)) return yield* invalidInput(feature, input.failure)
-      if (feature.tool?.worker) call.options.history = call.caller?.history
-      if (ask) {
-        const request = requestFor(feature, yield* checkInput(feature, input.success, call), from)
-        yield* requireApproval({ ...request, toolCallId: toolCall.id }, feature, call)
+    run: ({ id, arguments: given }, call) => {
+      const input = inputOf(given)
+      if (Result.isFailure(input)) return Effect.fail(invalidInput(feature, input.failure))
+      const options = feature.tool?.worker ? { ...call.options, history: call.caller?.history } : call.options
+      const order: Order = {
+        input: input.success,
+        checking: "mend",
+        approval: ask ? { toolCallId: id } : undefined,
       }
-      return substanceOf(yield* call.host.execute(feature, input.success, call))
-    }),
+      const inner = { ...call, options, place: call.place?.child("call") }
+      return Effect.map(execute(feature, order, inner), ({ value }) => substanceOf(value))
+    },
   }
 }
 
-const mcpTool = (tool: McpTool, name: string, ask: boolean, from: string): Tool => ({
+const mcpTool = (tool: McpTool, name: string, ask: boolean): Tool => ({
   spec: { name, description: tool.description, parameters: tool.parameters },
   type: "mcp",
   parallel: true,
@@ -72,8 +80,12 @@ const mcpTool = (tool: McpTool, name: string, ask: boolean, from: string): Tool 
       return yield* invalidInput({ kind: "tool", name: tool.name }, problem)
     }
     if (ask)
-      yield* requireApproval({ kind: "mcp", name: tool.name, input, from, toolCallId: id }, undefined, call)
-    return yield* tool.call(input)
+      yield* requireApproval(
+        { kind: "mcp", name: tool.name, input, from: call.from, toolCallId: id },
+        undefined,
+        call,
+      )
+    return yield* whenReady(call, tool.call(input))
   }),
 })
 
@@ -89,8 +101,8 @@ const withExtraArguments = (server: McpServer, mcpArgs: unknown): McpServer => {
     : server
 }
 
-const allowedTools = Effect.fnUntraced(function* (server: McpServer, { host, options }: Call) {
-  const served = yield* host.mcp(withExtraArguments(server, options.mcpArgs))
+const allowedTools = Effect.fnUntraced(function* (server: McpServer, { options }: Call) {
+  const served = yield* (yield* McpClients).toolsOf(withExtraArguments(server, options.mcpArgs))
   const names = served.map(({ name }) => name)
   const absent = server.tools?.find(({ name }) => !names.includes(name))
   if (absent) {
@@ -108,28 +120,30 @@ const allowedTools = Effect.fnUntraced(function* (server: McpServer, { host, opt
   })
 })
 
-export const openToolbox: (
+/** By the name that the model sees. */
+export const openTools: (
   agent: Feature<Agent>,
   hasSkills: boolean,
   call: Call,
-) => Effect.Effect<Toolbox, McpError, Scope.Scope> = Effect.fnUntraced(function* (agent, hasSkills, call) {
-  const tools = new Map<string, Tool>()
-  // A tool that is listed twice asks if either entry does.
-  const asks = new Map<string, boolean>()
-  for (const { name, ask } of [...agent.tools, ...(hasSkills ? [{ name: "load-skill", ask: false }] : [])])
-    asks.set(name, ask || !!asks.get(name))
-  for (const [listed, ask] of asks) {
-    const feature = call.catalog.tool(listed)
-    const name = wireName(listed, tools)
-    if (feature) tools.set(name, featureTool(feature, name, ask, agent.name, call))
-  }
-  const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
-    concurrency: "unbounded",
-  })
-  for (const { tool, server, ask } of served.flat()) {
-    const name = wireName(tool.name, tools, server.name)
-    tools.set(name, { ...mcpTool(tool, name, ask, agent.name), server: server.transport })
-  }
-  const specs = Array.from(tools.values(), ({ spec }) => spec)
-  return { tools, offered: () => specs }
-})
+) => Effect.Effect<ReadonlyMap<string, Tool>, McpError, Scope.Scope | McpClients> = Effect.fnUntraced(
+  function* (agent, hasSkills, call) {
+    const tools = new Map<string, Tool>()
+    // A tool that is listed twice asks if either entry does.
+    const asks = new Map<string, boolean>()
+    for (const { name, ask } of [...agent.tools, ...(hasSkills ? [{ name: "load-skill", ask: false }] : [])])
+      asks.set(name, ask || !!asks.get(name))
+    for (const [listed, ask] of asks) {
+      const feature = call.catalog.tool(listed)
+      const name = wireName(listed, tools)
+      if (feature) tools.set(name, featureTool(feature, name, ask, call.catalog))
+    }
+    const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
+      concurrency: "unbounded",
+    })
+    for (const { tool, server, ask } of served.flat()) {
+      const name = wireName(tool.name, tools, server.name)
+      tools.set(name, { ...mcpTool(tool, name, ask), server: server.transport })
+    }
+    return tools
+  },
+)

@@ -17,13 +17,13 @@ import { messageOf } from "../../core/text.ts"
 import type { McpServer } from "../../definition/feature.ts"
 import { rootCause } from "../../platform/files.ts"
 import { version } from "../../platform/package.ts"
-import { isWindows, type Processes } from "../../platform/processes.ts"
+import { isWindows, type ProcessesShape } from "../../platform/processes.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
-import type { Host, McpTool } from "../call.ts"
+import type { McpClientsShape, McpTool } from "../services.ts"
 import { groupTransport } from "./stdio.ts"
 
-export interface Surroundings {
-  readonly processes: Processes
+export interface ClientSetting {
+  readonly processes: ProcessesShape
   readonly limits: Limits
   readonly redact: (text: string) => string
   /** How long a server that no run is using stays up. */
@@ -34,12 +34,12 @@ const startMillis = 120_000
 const silenceMillis = 600_000
 
 /** The values that a server was given from the environment, by name. */
-type Secrets = Map<string, string>
+type Expanded = Map<string, string>
 
 /** Errors show none of them. Results keep those that are no credentials, such as a path. */
 const credential = /key|token|secret|pass|auth|cred|_pat$/i
 
-const mask = (text: string, secrets: Secrets, which = /^/): string =>
+const mask = (text: string, secrets: Expanded, which = /^/): string =>
   [...secrets].reduce(
     (left, [name, value]) => (which.test(name) ? left.replaceAll(value, "<redacted>") : left),
     text,
@@ -47,7 +47,7 @@ const mask = (text: string, secrets: Secrets, which = /^/): string =>
 
 /** Reads `$NAME` from the environment, and notes each value. */
 const expander =
-  (server: string, secrets: Secrets) =>
+  (server: string, secrets: Expanded) =>
   (text: string): string =>
     text.replace(/\$\$|\$\{(\w+)\}|\$([A-Z_][A-Z\d_]*)/g, (whole, braced?: string, bare?: string) => {
       if (whole === "$$") return "$"
@@ -61,8 +61,8 @@ const expander =
 
 const transportOf = (
   { name, transport }: McpServer,
-  { processes, limits }: Surroundings,
-  secrets: Secrets,
+  { processes, limits }: ClientSetting,
+  secrets: Expanded,
   onStderr: (text: string) => void,
 ): Transport => {
   const expand = expander(name, secrets)
@@ -85,7 +85,7 @@ const transportOf = (
     : groupTransport(launch, processes, limits.processOutput, onStderr)
 }
 
-const textOf = ({ content, structuredContent }: CallToolResult): string => {
+const resultText = ({ content, structuredContent }: CallToolResult): string => {
   const parts = content.map((part) => {
     if (part.type === "text") return part.text
     if (part.type === "resource")
@@ -95,8 +95,8 @@ const textOf = ({ content, structuredContent }: CallToolResult): string => {
   return parts.join("\n") || (JSON.stringify(structuredContent) ?? "")
 }
 
-const connect = Effect.fnUntraced(function* (server: McpServer, around: Surroundings, onLost: () => void) {
-  const secrets: Secrets = new Map()
+const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSetting, onLost: () => void) {
+  const secrets: Expanded = new Map()
   let stderr = ""
   const failure = (doing: string) => (cause: unknown) => {
     const said = `The MCP server "${server.name}" failed ${doing}: ${messageOf(rootCause(cause))}${stderr.trim() && `\n${stderr.trim()}`}`
@@ -150,8 +150,8 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: Surround
     }).pipe(
       Effect.flatMap((result) =>
         result.isError
-          ? Effect.fail(new McpError({ server: server.name, message: mask(textOf(result), secrets) }))
-          : Effect.succeed(mask(textOf(result), secrets, credential)),
+          ? Effect.fail(new McpError({ server: server.name, message: mask(resultText(result), secrets) }))
+          : Effect.succeed(mask(resultText(result), secrets, credential)),
       ),
     )
 
@@ -164,27 +164,28 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: Surround
   return { specs, call }
 })
 
-export const makeMcpClients: (around: Surroundings) => Effect.Effect<Host["mcp"], never, Scope.Scope> =
-  Effect.fnUntraced(function* (around) {
-    const forget = (key: string): Effect.Effect<void> => RcMap.invalidate(connections, key)
-    const connections: RcMap.RcMap<
-      string,
-      Effect.Success<ReturnType<typeof connect>>,
-      McpError
-    > = yield* RcMap.make({
-      lookup: (key: string) => connect(JSON.parse(key), around, () => void Effect.runFork(forget(key))),
-      idleTimeToLive: around.idle,
-    })
-    // A server that failed or died is started anew for the next call.
-    const connection = (key: string) => Effect.onError(RcMap.get(connections, key), () => forget(key))
-
-    return (server) => {
-      const key = JSON.stringify({ ...server, tools: [] })
-      return Effect.map(connection(key), ({ specs }) =>
-        specs.map((spec): McpTool => ({
-          ...spec,
-          call: (args) => Effect.scoped(Effect.flatMap(connection(key), ({ call }) => call(spec.name, args))),
-        })),
-      )
-    }
+export const makeMcpClients: (
+  around: ClientSetting,
+) => Effect.Effect<McpClientsShape["toolsOf"], never, Scope.Scope> = Effect.fnUntraced(function* (around) {
+  const forget = (key: string): Effect.Effect<void> => RcMap.invalidate(connections, key)
+  const connections: RcMap.RcMap<
+    string,
+    Effect.Success<ReturnType<typeof connect>>,
+    McpError
+  > = yield* RcMap.make({
+    lookup: (key: string) => connect(JSON.parse(key), around, () => void Effect.runFork(forget(key))),
+    idleTimeToLive: around.idle,
   })
+  // A server that failed or died is started anew for the next call.
+  const connection = (key: string) => Effect.onError(RcMap.get(connections, key), () => forget(key))
+
+  return (server) => {
+    const key = JSON.stringify({ ...server, tools: [] })
+    return Effect.map(connection(key), ({ specs }) =>
+      specs.map((spec): McpTool => ({
+        ...spec,
+        call: (args) => Effect.scoped(Effect.flatMap(connection(key), ({ call }) => call(spec.name, args))),
+      })),
+    )
+  }
+})

@@ -3,17 +3,17 @@ import { ReadBuffer, serializeMessage, type Transport } from "@modelcontextproto
 import * as Effect from "effect/Effect"
 import { type ChildProcess, spawn } from "node:child_process"
 import { once } from "node:events"
-import { inOwnGroup, type Processes } from "../../platform/processes.ts"
+import { inOwnGroup, type ProcessesShape } from "../../platform/processes.ts"
 
-export interface Launch {
+interface ServerCommand {
   readonly command: string
   readonly args: Array<string>
   readonly env: Record<string, string>
 }
 
 export const groupTransport = (
-  { command, args, env }: Launch,
-  processes: Processes,
+  { command, args, env }: ServerCommand,
+  processes: ProcessesShape,
   maxBufferSize: number,
   onStderr: (text: string) => void,
 ): Transport => {

@@ -1,222 +1,218 @@
 /** Runs a list of steps: a workflow's own, or an agent's hooks. */
-import * as Cause from "effect/Cause"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schedule from "effect/Schedule"
-import {
-  chainOf,
-  type FeatureError,
-  invalidInput,
-  LimitExceeded,
-  limitExceeded,
-  Refused,
-  StepError,
-  TimedOut,
-} from "../../core/errors.ts"
+import { invalidInput, limitExceeded, StepError } from "../../core/errors.ts"
+import type { Named } from "../../core/plain.ts"
 import { messageOf } from "../../core/text.ts"
-import type { CallStep, Feature, Step, Workflow } from "../../definition/feature.ts"
-import { requestFor, requireApproval } from "../approval.ts"
-import type { Arguments, Input, Named } from "../arguments.ts"
-import { checkInput } from "../bind.ts"
-import { type Call, copyOptions, emit, type FeatureExecutor } from "../call.ts"
-import { traced } from "../tracing.ts"
-import { advance } from "./context.ts"
+import {
+  type CallStep,
+  type Feature,
+  flattenSteps,
+  type ParallelStep,
+  type Step,
+  type StepList,
+  stepsOf,
+  type Workflow,
+} from "../../definition/feature.ts"
+import {
+  type Arguments,
+  type Call,
+  emit,
+  type Executor,
+  type Outcome,
+  plainOf,
+  type Running,
+} from "../call.ts"
+import { HandedOn } from "../edge/arguments.ts"
+import { advance } from "../edge/context.ts"
+import { execute, type Order } from "../execute.ts"
+import type { Place } from "../journal.ts"
+import { observed, subcall } from "../observe.ts"
+import { type Options, withChanges } from "../options.ts"
+import { withAttempts } from "./attempts.ts"
+import { MemoryPlace } from "./memory.ts"
 import { argumentsFrom, holds, type Lookup, render, vouchedFor } from "./values.ts"
 
 /** What a step runs with. */
-interface Frame {
+interface StepScope {
   readonly owner: Feature
   readonly number: number
   /** The input of a bare step. */
-  readonly context: Arguments
-  readonly results: Map<string, unknown>
+  readonly context: () => Arguments
   readonly lookup: Lookup
-  readonly call: Call
+  readonly placeOf: ((step: Step) => Place) | undefined
 }
 
-type Attempt = Effect.Effect<unknown, FeatureError>
+type StepResult =
+  | { readonly _tag: "Skipped" }
+  | {
+      readonly _tag: "Ran"
+      readonly outcome: Outcome
+      /** The results that later steps may refer to: its own, and its branches'. */
+      readonly named: ReadonlyArray<readonly [id: string, value: unknown]>
+    }
 
-const backOff = Schedule.min([Schedule.exponential("250 millis"), Schedule.spaced("30 seconds")]).pipe(
-  Schedule.jittered,
-)
+type Ran = Extract<StepResult, { _tag: "Ran" }>
 
-/** Trying again cannot mend an input or a limit, and must not wear down a refusal. */
-const worthRetrying = (error: unknown): boolean =>
-  !Predicate.isTagged(error, "InvalidInput") &&
-  !chainOf(error).some((link) => link instanceof Refused || link instanceof LimitExceeded)
+const ran = (outcome: Outcome): Ran => ({ _tag: "Ran", outcome, named: [] })
 
-const withPolicy = ({ label, timeout, retry }: Step, attempt: Attempt): Attempt => {
-  const late = (millis: number): Attempt =>
-    Effect.fail(
-      new TimedOut({
-        millis,
-        message: `${label} timed out after ${Duration.format(Duration.millis(millis))}`,
-      }),
-    )
-  const timed =
-    timeout === undefined
-      ? attempt
-      : Effect.timeoutOrElse(attempt, { duration: timeout, orElse: () => late(timeout) })
-  return retry === 0 ? timed : Effect.retry(timed, { times: retry, schedule: backOff, while: worthRetrying })
-}
-
-/** What a failed attempt did to the options is dropped, so that the next one is the same piece of work. */
-const afresh = (feature: Feature, input: Input, call: Call): Attempt =>
-  Effect.suspend(() => {
-    const options = copyOptions(call.options)
-    return Effect.tap(call.host.execute(feature, input, { ...call, options }), () =>
-      Effect.sync(() => Object.assign(call.options, options)),
-    )
-  })
+const listOf = (outcomes: ReadonlyArray<Outcome | undefined>): Outcome => ({
+  value: outcomes.map((outcome) => outcome?.value),
+  modelSpoke: outcomes.some((outcome) => outcome?.modelSpoke),
+})
 
 const callOnce = (
   step: CallStep,
   feature: Feature,
-  frame: Frame,
+  scope: StepScope,
+  outer: Call,
+  place: Place | undefined,
   item?: { readonly value: unknown },
-): Attempt => {
-  const { call: outer, owner } = frame
-  const lookup: Lookup = item ? (root) => (root === "item" ? item.value : frame.lookup(root)) : frame.lookup
+): Running => {
+  const lookup: Lookup = item ? (root) => (root === "item" ? item.value : scope.lookup(root)) : scope.lookup
   const rendered = step.with && argumentsFrom(step.with, feature, lookup)
   if (rendered && Result.isFailure(rendered)) return Effect.fail(invalidInput(feature, rendered.failure))
-  const input: Input = rendered ? rendered.success : item ? item.value : frame.context
-  const untrusted = outer.untrusted || outer.run.modelSpoke
-  const call: Call = {
-    ...outer,
-    options: item ? copyOptions(outer.options) : outer.options,
+  const input = rendered ? rendered.success : item ? item.value : new HandedOn(scope.context())
+  const untrusted = outer.untrusted || outer.modelSpoke
+  const vouched =
+    untrusted && step.with && feature.form === "command"
+      ? vouchedFor(step.with, input, !outer.untrusted && scope.owner.form === "workflow")
+      : undefined
+  const order: Order = {
+    input,
     checking: step.with ? "exact" : "open",
-    untrusted,
-    vouched:
-      untrusted && step.with && feature.form === "command"
-        ? vouchedFor(step.with, input, !outer.untrusted && owner.form === "workflow")
-        : undefined,
-    journal: outer.journal?.step(step.label, item),
+    approval: step.approve ? {} : undefined,
+    attempts: (attempt, call) => withAttempts(step, attempt, call),
   }
-  const run = withPolicy(step, (step.retry > 0 ? afresh : call.host.execute)(feature, input, call))
-  if (!step.approve) return run
-  return checkInput(feature, input, call).pipe(
-    Effect.flatMap((args) => requireApproval(requestFor(feature, args, owner.name), feature, call)),
-    Effect.andThen(run),
-  )
+  return execute(feature, order, {
+    ...outer,
+    place: place ?? (step.retry > 0 ? new MemoryPlace() : undefined),
+    passesOn: outer.passesOn && !item,
+    untrusted,
+    vouched,
+  })
 }
 
-const callFeature = (step: CallStep, frame: Frame): Attempt => {
-  const { catalog } = frame.call
-  const { limits } = catalog.config
-  const feature = catalog.usable(step.target)
+const callFeature = (step: CallStep, scope: StepScope, call: Call): Running => {
+  const { limits } = call.catalog.config
+  const feature = call.catalog.usable(step.target)
   if (feature === undefined)
-    return Effect.die(`${step.target.name} is not usable, yet ${frame.owner.name} was linked to it`)
-  if (step.each === undefined) return callOnce(step, feature, frame)
-  const items = render(step.each, frame.lookup)
+    return Effect.die(`${step.target.name} is not usable, yet ${scope.owner.name} was linked to it`)
+  const place = scope.placeOf?.(step)
+  if (step.each === undefined) return callOnce(step, feature, scope, call, place)
+  const items = render(step.each, scope.lookup)
   if (!Array.isArray(items))
     return Effect.fail(
       invalidInput(feature, `"each" needs a list, but got ${items === null ? "null" : typeof items}`),
     )
   if (items.length > limits.fanOut)
     return Effect.fail(limitExceeded(limits, "fanOut", `"each" has ${items.length} items, more than`))
-  return Effect.forEach(items, (value: unknown) => callOnce(step, feature, frame, { value }), {
-    concurrency: step.concurrency,
+  const placeOf = place?.items(items)
+  const run = (value: unknown, i: number): Running =>
+    callOnce(step, feature, scope, call, placeOf?.(i), { value })
+  return Effect.map(Effect.forEach(items, run, { concurrency: step.concurrency }), listOf)
+}
+
+const runBranches = (step: ParallelStep, scope: StepScope, outer: Call): Running<Ran> => {
+  const placeOf = scope.placeOf ?? (step.retry > 0 ? new MemoryPlace().steps() : undefined)
+  const call = { ...outer, passesOn: false }
+  const all = Effect.forEach(step.parallel, (branch) => runStep(branch, { ...scope, placeOf }, call), {
+    concurrency: "unbounded",
+  })
+  return Effect.map(withAttempts(step, all, outer), (results) => {
+    const finished = results.map((result) => (result._tag === "Ran" ? result : undefined))
+    return {
+      _tag: "Ran",
+      outcome: listOf(finished.map((result) => result?.outcome)),
+      named: finished.flatMap((result) => result?.named ?? []),
+    }
   })
 }
 
-const runBranches = (branches: ReadonlyArray<Step>, label: string, frame: Frame): Attempt =>
-  Effect.suspend(() => {
-    const journal = frame.call.journal?.step(label)
-    const run = (branch: Step): Attempt =>
-      runStep(branch, {
-        ...frame,
-        call: { ...frame.call, journal, options: copyOptions(frame.call.options) },
-      })
-    return Effect.forEach(
-      branches,
-      (branch) => Effect.map(run(branch), (result) => (result === skipped ? undefined : result)),
-      { concurrency: "unbounded" },
-    )
-  })
+/** A step that has run did meet its `if`, however that reads now. */
+const isSkipped = (step: Step, { lookup, placeOf }: StepScope): boolean =>
+  step.if !== undefined &&
+  !(placeOf && flattenSteps([step]).some((each) => placeOf(each).hasHistory())) &&
+  !holds(render(step.if, lookup))
 
-/** Reports a step's start and end to whoever listens. */
-const announced = (label: string, { call, owner, number }: Frame, run: Attempt): Attempt =>
-  Effect.suspend(() => {
-    const step = { number, label }
-    const started = performance.now()
-    emit(call, owner.name, { _tag: "StepStart", step })
-    return Effect.onExit(run, (exit) => {
-      const failure = Exit.isFailure(exit) && (Cause.hasInterruptsOnly(exit.cause) ? "interrupted" : "failed")
-      return Effect.sync(() =>
-        emit(call, owner.name, {
-          _tag: "StepEnd",
-          step,
-          status: failure || "done",
-          millis: performance.now() - started,
-        }),
-      )
-    })
-  })
-
-const skipped = Symbol("skipped")
-
-const runStep = (step: Step, frame: Frame): Attempt => {
-  const { owner, number, call } = frame
+const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepResult> => {
+  const { owner, number } = scope
   const { id, label } = step
-  if (step.if !== undefined && !holds(render(step.if, frame.lookup))) {
-    emit(call, owner.name, { _tag: "StepEnd", step: { number, label }, status: "skipped", millis: 0 })
-    return Effect.succeed(skipped)
+  if (isSkipped(step, scope)) {
+    emit(subcall(outer), { _tag: "StepEnd", step: { number, label }, status: "skipped", millis: 0 })
+    return Effect.succeed({ _tag: "Skipped" })
   }
-  const attribute = (reason: FeatureError): Attempt => {
-    // A branch has already named itself.
-    if ("parallel" in step && reason instanceof StepError) return Effect.fail(reason)
-    const stepName = "parallel" in step ? label : step.target.name
-    const message = `${owner.kind} ${owner.name}, step ${number} (${label}): ${messageOf(reason)}`
-    return Effect.fail(new StepError({ message, workflow: owner.name, step: number, stepName, reason }))
+  const work = (call: Call): Running<Ran> => {
+    switch (step._tag) {
+      case "Call":
+        return Effect.map(callFeature(step, scope, call), ran)
+      case "Parallel":
+        return runBranches(step, scope, call)
+    }
   }
-  const work =
-    "parallel" in step ? withPolicy(step, runBranches(step.parallel, label, frame)) : callFeature(step, frame)
-  const span = () => ({
-    name: `step ${label}`,
-    attributes: { "featuresmith.step.number": number, "featuresmith.step.label": label },
-  })
-  return Effect.matchEffect(traced(call, span, call.listener ? announced(label, frame, work) : work), {
-    onFailure: attribute,
-    onSuccess: (result) => {
-      if (id !== undefined) frame.results.set(id, result)
-      return Effect.succeed(result)
+  const opening = () => ({ _tag: "StepStart", step: { number, label } }) as const
+  return Effect.mapBoth(observed(outer, opening, undefined, work), {
+    onSuccess: (result) =>
+      id === undefined
+        ? result
+        : { ...result, named: [...result.named, [id, result.outcome.value] as const] },
+    onFailure: (reason) => {
+      // A branch has already named itself.
+      if (step._tag === "Parallel" && reason instanceof StepError) return reason
+      const stepName = step._tag === "Parallel" ? label : step.target.name
+      const message = `${owner.kind} ${owner.name}, step ${number} (${label}): ${messageOf(reason)}`
+      return new StepError({ message, workflow: owner.name, step: number, stepName, reason })
     },
   })
 }
 
-/** The value of `result`, or else of the last step that ran. */
+export interface StepsOutcome extends Outcome {
+  /** As the steps have left them. */
+  readonly options: Options
+}
+
+/** The value is the workflow's `result`, or else that of the last step that ran. */
 export const runSteps: (
   owner: Feature,
-  flow: { readonly steps: ReadonlyArray<Step>; readonly result?: unknown },
+  list: StepList,
   args: Arguments,
   call: Call,
-) => Attempt = Effect.fnUntraced(function* (owner, { steps, result }, args, call) {
-  const input =
-    args.shape === "list" && call.catalog.signature(owner).parameters && owner.form === "workflow"
-      ? args.named
-      : args.plain
-  const results = new Map<string, unknown>([["input", input]])
+) => Running<StepsOutcome> = Effect.fnUntraced(function* (owner, list, args, outer) {
+  const byName =
+    args.shape === "list" && owner.form === "workflow" && outer.catalog.signature(owner).parameters
+  const results = new Map<string, unknown>([["input", byName ? args.named : plainOf(args)]])
   const lookup: Lookup = (root) => results.get(root)
-  let context = args
-  let last: unknown
-  for (const [i, step] of steps.entries()) {
-    const value = yield* runStep(step, { owner, number: i + 1, context, results, lookup, call })
-    if (value === skipped) continue
-    last = value
-    if ("parallel" in step && Array.isArray(value)) context = value.reduce(advance, context)
-    context = advance(context, value)
+  const placeOf = outer.place?.steps(owner, list)
+  // The context is brought up to date only for a bare step, so typed steps do not pay for it.
+  const unseen: Array<unknown> = []
+  let seen = args
+  const context = (): Arguments => (seen = unseen.splice(0).reduce(advance, seen))
+  let call: Call = { ...outer, passesOn: true }
+  let value: unknown
+  for (const [i, step] of stepsOf(owner, list).entries()) {
+    const result = yield* runStep(step, { owner, number: i + 1, context, lookup, placeOf }, call)
+    if (result._tag === "Skipped") continue
+    const { changes, modelSpoke = false } = result.outcome
+    value = result.outcome.value
+    for (const [id, named] of result.named) results.set(id, named)
+    unseen.push(...(step._tag === "Parallel" && Array.isArray(value) ? value : []), value)
+    if (changes || (modelSpoke && !call.modelSpoke))
+      call = {
+        ...call,
+        options: withChanges(call.options, changes),
+        modelSpoke: modelSpoke || call.modelSpoke,
+      }
   }
-  if (result === undefined) return last
-  return yield* Effect.try({
-    try: () => render(result, lookup),
-    catch: (cause) => invalidInput(owner, `its result cannot be written: ${messageOf(cause)}`),
-  })
+  if (owner.form === "workflow" && owner.result !== undefined) {
+    value = yield* Effect.try({
+      try: () => render(owner.result, lookup),
+      catch: (cause) => invalidInput(owner, `its result cannot be written: ${messageOf(cause)}`),
+    })
+  }
+  return { value, modelSpoke: call.modelSpoke, options: call.options }
 })
 
-/** The inputs that some agent may ask for, and no others: variables are part of every recorded step's key. */
+/** The inputs that some agent may ask for. */
 const inputsForAgents = (workflow: Feature, { named }: Arguments, { catalog }: Call): Named =>
   Object.fromEntries(
     [...catalog.reachableFrom(workflow)]
@@ -225,8 +221,11 @@ const inputsForAgents = (workflow: Feature, { named }: Arguments, { catalog }: C
       .map(({ name }) => [name, named[name]]),
   )
 
-export const runWorkflow: FeatureExecutor<Workflow> = (workflow, args, call) => {
-  const options = copyOptions(call.options)
-  if (args.shape !== "context") Object.assign(options.variables, inputsForAgents(workflow, args, call))
-  return runSteps(workflow, workflow, args, { ...call, options })
+export const runWorkflow: Executor<Workflow> = (workflow, args, call) => {
+  const inputs = args.shape === "context" ? {} : inputsForAgents(workflow, args, call)
+  const options = { ...call.options, variables: { ...call.options.variables, ...inputs } }
+  return Effect.map(runSteps(workflow, "steps", args, { ...call, options }), ({ value, modelSpoke }) => ({
+    value,
+    modelSpoke,
+  }))
 }

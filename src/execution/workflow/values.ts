@@ -2,10 +2,10 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
+import { substanceOf } from "../../core/result.ts"
 import { asText, messageOf } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
-import { partsOf, type Reference, soleReference } from "../../definition/reference.ts"
-import { substanceOf } from "../agent/result.ts"
+import { piecesOf, type Reference, soleReference } from "../../definition/reference.ts"
 
 /** The value of a step id, `input` or `item`. */
 export type Lookup = (root: string) => unknown
@@ -31,7 +31,7 @@ export const render = (template: unknown, lookup: Lookup): unknown => {
     )
   }
   if (!Predicate.isString(template) || !template.includes("{")) return template
-  const parts = partsOf(template)
+  const parts = piecesOf(template)
   const sole = soleReference(parts)
   return sole
     ? follow(sole, lookup)
@@ -68,7 +68,7 @@ export const vouchedFor = (template: object, rendered: unknown, trustInput: bool
   new Set(
     Object.entries(template)
       .filter(([, text]) => {
-        const parts = Predicate.isString(text) ? partsOf(text) : []
+        const parts = Predicate.isString(text) ? piecesOf(text) : []
         // Every reference counts, since one that is empty puts the next in front.
         const given = parts.every((part) => Predicate.isString(part) || part.root === "input")
         return !Predicate.isObject(parts[0]) || (trustInput && given)

@@ -1,0 +1,89 @@
+/**
+ * What a run stores: format 2. An entry under a path (`/…`) belongs to that place in the run. A path is made of
+ * steps' slots, turns' numbers, and digests of items and of the calls that code makes: never of a definition.
+ */
+import * as Schema from "effect/Schema"
+import { type FeatureId, keyOf } from "../core/kinds.ts"
+import type { StepList } from "../definition/feature.ts"
+import { digest } from "../platform/digest.ts"
+
+const { optional } = Schema
+
+/** One of the lines that the steps of a workflow have had in this run, and the name under which it is recorded. */
+export const Slot = Schema.Struct({
+  slot: Schema.String,
+  label: Schema.String,
+  id: optional(Schema.String),
+  target: Schema.String,
+  each: Schema.Boolean,
+  /** A digest of its `with` and `each`. */
+  given: Schema.String,
+  /** Slots that were gone from the file when this one came. */
+  replaces: Schema.Array(Schema.String),
+})
+export type Slot = typeof Slot.Type
+
+export const Redo = Schema.Union([Schema.Literal("changed"), Schema.Array(Schema.String)])
+export type Redo = typeof Redo.Type
+
+export const RunEntry = Schema.TaggedUnion({
+  /** A feature, a model's turn, a tool call or a note. It has finished if it has a `result`. */
+  Work: {
+    kind: Schema.String,
+    name: Schema.String,
+    label: optional(Schema.String),
+    /** Entries are numbered in the order in which things happened. */
+    order: Schema.Int,
+    result: optional(Schema.String),
+    /** Digests that tell what has changed since, and the variables that the second covers if not all. */
+    files: optional(Schema.String),
+    input: optional(Schema.String),
+    reads: optional(Schema.Array(Schema.String)),
+    /** A redo is pending: do it afresh, go through it again, or do so if its input differs. */
+    redo: optional(Schema.Literals(["afresh", "through", "check"])),
+    /** How often it has been redone, and how often afresh. Each gives new idempotency keys. */
+    redone: optional(Schema.Int),
+    restarted: optional(Schema.Int),
+  },
+  /** One attempt at a call that code made. */
+  Call: {
+    name: Schema.String,
+    /** The path of its work. */
+    work: Schema.String,
+    state: Schema.Literals(["started", "returned", "failed", "dropped"]),
+    started: Schema.Int,
+    ended: optional(Schema.Int),
+    /** Milliseconds from the start of the calling code to the latest of those. */
+    at: Schema.Number,
+    error: optional(Schema.String),
+    /** The code went on after this failure, or without waiting for this call. */
+    passed: optional(Schema.Boolean),
+    /** A resume may take another path here. */
+    optional: optional(Schema.Boolean),
+  },
+  Slots: { slots: Schema.Array(Slot) },
+  /** Asked for on one machine, to be begun on another. */
+  Redo: { redo: Redo },
+  Value: { value: Schema.String },
+  Flag: {},
+})
+export type RunEntry = typeof RunEntry.Type
+export type WorkEntry = Extract<RunEntry, { _tag: "Work" }>
+export type CallEntry = Extract<RunEntry, { _tag: "Call" }>
+
+export const flag: RunEntry = { _tag: "Flag" }
+
+/** The keys that are not paths. */
+export const entryKeys = {
+  input: "input",
+  redo: "redo",
+  part: (name: string): string => `part:${name}`,
+  trace: (id: string): string => `trace:${id}`,
+  approved: (id: string): string => `approved:${id}`,
+  slots: (owner: FeatureId, list: StepList): string => `slots:${digest(`${keyOf(owner)}/${list}`)}`,
+}
+
+export const pathTo = (parent: string, name: string): string =>
+  `${parent}/${/^[\w -]{1,26}$/.test(name) ? name : digest(name)}`
+
+export const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0))

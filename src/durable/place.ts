@@ -1,0 +1,343 @@
+/** A place in a recorded run: its work is done once, and is history from then on. */
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
+import * as Result from "effect/Result"
+import type { FeatureError } from "../core/errors.ts"
+import { asText } from "../core/text.ts"
+import { type Feature, type Step, type StepList, stepsOf } from "../definition/feature.ts"
+import type { ApprovalRequest } from "../execution/approval.ts"
+import { type Call, emit, type Outcome, type Running } from "../execution/call.ts"
+import { checkOutput } from "../execution/execute.ts"
+import type { JournalShape, Place, Work } from "../execution/journal.ts"
+import { digest } from "../platform/digest.ts"
+import { CodeCalls } from "./calls.ts"
+import { entryKeys, flag, pathTo, type WorkEntry } from "./entries.ts"
+import { stopped } from "./errors.ts"
+import { fingerprint } from "./fingerprint.ts"
+import type { Format1Place } from "./format-1/place.ts"
+import type { History } from "./history.ts"
+import { settleRedo } from "./redo.ts"
+import type { Caller, Session } from "./session.ts"
+import { align, type Alignment, doubtAbout } from "./slots.ts"
+
+/** What the places of one session share. */
+export interface Recording {
+  readonly session: Session
+  readonly alignments: Map<ReadonlyArray<Step>, Alignment>
+}
+
+interface Position {
+  readonly path: string
+  readonly caller: Caller
+  /** Changes when something around this place is redone afresh, and with it the idempotency keys. */
+  readonly epoch: string
+  readonly inScript: boolean
+  readonly label?: string | undefined
+  /** Why what runs here may have run under another name, and whether `redo: "changed"` is the way on. */
+  readonly doubt?: readonly [why: string, changed: boolean] | undefined
+  readonly format1: Format1Place | undefined
+}
+
+const subjectOf = (work: Work): { readonly kind: string; readonly name: string } => {
+  switch (work._tag) {
+    case "Feature":
+      return work.feature
+    case "Turn":
+      return { kind: "model", name: work.request.agent }
+    case "Tool":
+      return { kind: "tool", name: work.call.name }
+    case "Note":
+      return { kind: "note", name: "" }
+  }
+}
+
+export class RecordedPlace implements Place {
+  readonly #recording: Recording
+  readonly #session: Session
+  readonly #position: Position
+  /** Set once work has begun here. */
+  #begun:
+    | {
+        readonly work: Work
+        readonly call: Call
+        readonly entry: WorkEntry
+        readonly caller: Caller
+        readonly format1: Format1Place | undefined
+      }
+    | undefined
+
+  constructor(recording: Recording, position: Position) {
+    this.#recording = recording
+    this.#session = recording.session
+    this.#position = position
+  }
+
+  get runId(): string {
+    return this.#session.sitting.runId
+  }
+
+  get #history(): History {
+    return this.#session.ledger.history
+  }
+
+  get #caller(): Caller {
+    return this.#begun?.caller ?? this.#position.caller
+  }
+
+  get #format1(): Format1Place | undefined {
+    return this.#begun ? this.#begun.format1 : this.#position.format1
+  }
+
+  key(): string {
+    const { epoch, path } = this.#position
+    const redone = this.#begun?.entry.redone ?? 0
+    const inherited = redone === 0 && this.#format1?.key()
+    return inherited || digest(`${this.runId} ${this.#session.sitting.salt} ${epoch} ${path} ${redone}`)
+  }
+
+  hasHistory(): boolean {
+    return this.#history.hasFinished(this.#position.path)
+  }
+
+  #inner(path: string, position?: Partial<Position>): RecordedPlace {
+    const { epoch, inScript } = this.#position
+    const restarted = this.#begun?.entry.restarted
+    return new RecordedPlace(this.#recording, {
+      path,
+      caller: this.#caller,
+      epoch: restarted ? `${epoch}/${restarted}` : epoch,
+      inScript,
+      format1: this.#format1,
+      ...position,
+    })
+  }
+
+  child(name: string): Place {
+    return this.#inner(pathTo(this.#position.path, name))
+  }
+
+  steps(owner: Feature, list: StepList): (step: Step) => Place {
+    const { path } = this.#position
+    const steps = stepsOf(owner, list)
+    const alignment =
+      this.#recording.alignments.get(steps) ?? this.#align(steps, entryKeys.slots(owner, list))
+    return (step) => {
+      const slot = alignment.slotOf.get(step)
+      const doubt = slot && doubtAbout(slot, alignment, path, this.#history)
+      return this.#inner(pathTo(path, slot?.slot ?? step.label), {
+        label: step.label,
+        doubt: doubt === undefined ? undefined : [doubt, false],
+        format1: this.#format1?.step(steps, list, step),
+      })
+    }
+  }
+
+  #align(steps: ReadonlyArray<Step>, key: string): Alignment {
+    const recorded = this.#history.get(key, "Slots")?.slots ?? []
+    const alignment = align(steps, recorded)
+    this.#recording.alignments.set(steps, alignment)
+    if (JSON.stringify(recorded) !== JSON.stringify(alignment.slots))
+      this.#session.ledger.put(key, { _tag: "Slots", slots: alignment.slots })
+    return alignment
+  }
+
+  /** An item is known by its value, so that one which is corrected or added moves no other. */
+  items(values: ReadonlyArray<unknown>): (index: number) => Place {
+    const { path, label, format1 } = this.#position
+    const seen = new Map<string, number>()
+    const paths = values.map((value) => {
+      const name = this.#session.digests.of(value)
+      const nth = seen.get(name) ?? 0
+      seen.set(name, nth + 1)
+      return `${path}/${name}.${nth}`
+    })
+    const listed = this.#history.knows(path) ? new Set(paths) : undefined
+    const dropped = Iterator.from(this.#history.childrenOf(path)).some(
+      (item) => !listed?.has(item) && this.#history.hasFinished(item),
+    )
+    const why = "its list has a new item, and one that has finished is gone from it"
+    const doubt = dropped ? ([why, true] as const) : this.#position.doubt
+    return (i) => this.#inner(paths[i] ?? path, { label, doubt, format1: format1?.item(values[i]) })
+  }
+
+  /** For the code that runs here: a script, or at the root the program. */
+  calls(inScript: boolean): CodeCalls {
+    return new CodeCalls(this.#session, this.#position.path, this.#caller, (path, caller) =>
+      this.#inner(path, { caller, inScript }),
+    )
+  }
+
+  script(run: (journal: JournalShape) => Running): Running {
+    let calls: CodeCalls | undefined
+    const journal: JournalShape = {
+      listener: this.#session.timeline,
+      enter: (call, proceed) => (calls ??= this.calls(true)).enter(call, proceed),
+    }
+    return Effect.onExit(run(journal), (exit) => Effect.sync(() => calls?.close(exit)))
+  }
+
+  once<A, E, R>(work: Work, call: Call, run: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    return Effect.suspend((): Effect.Effect<A, E, R> => {
+      const { path, label, caller, format1 } = this.#position
+      const { kind, name } = subjectOf(work)
+      const inputOf = (reads?: ReadonlyArray<string>): string | undefined =>
+        work._tag === "Feature"
+          ? this.#session.digests.ofWork(work.feature, work.input, call.options, reads)
+          : undefined
+      // Format 1's work has no entry to mark, so one that says it was redone is made here.
+      if (format1 && this.#session.redoes(label, name) && !this.#history.get(path, "Work"))
+        this.#session.ledger.put(path, { _tag: "Work", kind, name, order: 0, redo: "afresh" })
+      const known = settleRedo(this.#session.ledger, path, work, inputOf)
+      const files = work._tag === "Feature" ? fingerprint(work.feature, call.catalog) : undefined
+      const entry: WorkEntry = {
+        _tag: "Work",
+        order: this.#session.ledger.nextOrder(),
+        ...known,
+        kind,
+        name,
+        label,
+        files,
+      }
+      this.#begun = {
+        work,
+        call,
+        entry,
+        caller: { open: 0 },
+        format1: known?.restarted ? undefined : format1?.enter(path, work, call),
+      }
+
+      const replaced = known && known.name !== name && known.result === undefined && this.hasHistory()
+      const doubt = replaced
+        ? ([`it ran ${known.name} before, of which a part has finished`, false] as const)
+        : known
+          ? undefined
+          : this.#position.doubt
+      // Only a place's own kind of work is recorded there, so its result has the type that `run` gives.
+      const kept = (known?.result === undefined ? this.#inherit() : this.#reuse(known, known.result)) as
+        | Effect.Effect<A, E>
+        | undefined
+      const working =
+        kept ??
+        (doubt && !this.#session.redoes(label, name)
+          ? this.#stop("Mismatch", ...doubt)
+          : this.#perform(known, inputOf, run))
+      this.#session.count(caller, 1, true)
+      return Effect.ensuring(
+        working,
+        Effect.sync(() => this.#session.count(caller, -1, true)),
+      )
+    })
+  }
+
+  get #stepName(): string {
+    return this.#position.label ?? this.#begun?.entry.name ?? ""
+  }
+
+  #stop(reason: "Mismatch" | "ResultLost", why: string, changed = false): Effect.Effect<never> {
+    return this.#session.stop(this.#caller, stopped(this.runId, reason, this.#stepName, why, changed))
+  }
+
+  #reuse({ files }: WorkEntry, result: string): Effect.Effect<unknown> {
+    const loaded = this.#session.ledger.load(result, this.#session.standInsOf(this.#stepName))
+    return Effect.flatMap(this.#session.orHalt(loaded), (value) => {
+      if (this.#begun === undefined) return Effect.succeed(value)
+      const { work, call, entry } = this.#begun
+      const changed = files !== undefined && files !== entry.files
+      emit(call, { _tag: "Reused", changed })
+      if (!changed || work._tag !== "Feature" || !Predicate.isObject(value)) return Effect.succeed(value)
+      return Result.match(checkOutput(work.feature, value.value), {
+        onSuccess: (checked) => Effect.succeed({ ...value, value: checked }),
+        onFailure: (why) =>
+          this.#stop("ResultLost", `it has finished, but its result does not fit its new output: ${why}`),
+      })
+    })
+  }
+
+  /** What format 1 recorded here is copied, and is an entry like any other from then on. */
+  #inherit(): Effect.Effect<unknown, FeatureError> | undefined {
+    const begun = this.#begun
+    const exit = begun?.format1?.claim(begun.work, begun.call, this.#session.standInsOf(this.#stepName))
+    if (begun === undefined || exit === undefined) return undefined
+    emit(begun.call, { _tag: "Reused", changed: false })
+    if (Exit.isSuccess(exit))
+      this.#session.ledger.put(this.#position.path, {
+        ...begun.entry,
+        result: this.#session.ledger.save(exit.value),
+      })
+    return exit
+  }
+
+  #perform<A, E, R>(
+    known: WorkEntry | undefined,
+    inputOf: (reads?: ReadonlyArray<string>) => string | undefined,
+    run: Effect.Effect<A, E, R>,
+  ): Effect.Effect<A, E, R> {
+    const { ledger } = this.#session
+    const { path, doubt } = this.#position
+    const { work, entry } = this.#begun ?? {}
+    if (work === undefined || entry === undefined) return run
+    const holdsOthers = entry.kind === "workflow" || entry.kind === "agent"
+    const input = holdsOthers ? inputOf() : undefined
+    if ((holdsOthers && known?.input === undefined) || doubt) ledger.put(path, { ...entry, input })
+    return Effect.onExit(run, (exit) =>
+      Effect.sync(() => {
+        if (Exit.isFailure(exit)) {
+          if (work._tag === "Feature" && !this.#history.get(path, "Work")) ledger.put(path, entry)
+          return
+        }
+        const { reads, ...outcome } = work._tag === "Feature" ? (exit.value as Outcome) : { reads: undefined }
+        const result = ledger.save(
+          work._tag === "Feature"
+            ? Record.filter<string, unknown>(outcome, (member, key) => key === "value" || Boolean(member))
+            : exit.value,
+        )
+        ledger.put(path, {
+          ...entry,
+          order: ledger.nextOrder(),
+          result,
+          reads,
+          input: input ?? inputOf(reads),
+        })
+      }),
+    )
+  }
+
+  readonly ready: Effect.Effect<void> = Effect.suspend(() => {
+    const { work, call, format1 } = this.#begun ?? {}
+    if (work?._tag === "Feature") this.#session.requireWhole([work.args, call?.options])
+    const ready = this.#session.ready(this.#caller, this.#position.inScript)
+    if (format1 === undefined || work === undefined || call === undefined) return ready
+    return Effect.flatMap(format1.doubt(work, call), (why) =>
+      why === undefined ? ready : this.#stop("Mismatch", why),
+    )
+  })
+
+  forget(): void {
+    const { path } = this.#position
+    if (this.#history.get(path, "Work")) this.#session.ledger.put(path, undefined)
+  }
+
+  decide(
+    request: ApprovalRequest,
+    feature: Feature | undefined,
+    { catalog, options }: Call,
+    ask: Effect.Effect<boolean> | undefined,
+  ): Effect.Effect<boolean> {
+    const { ledger, digests } = this.#session
+    const files = feature && Array.from(catalog.reachableFrom(feature), (each) => fingerprint(each, catalog))
+    const id = digests.of([
+      this.key(),
+      request,
+      files?.sort(),
+      feature && digests.ofWork(feature, undefined, options),
+    ])
+    const remember = (): void => ledger.put(entryKeys.approved(id), flag)
+    if (this.#format1?.approves(request, feature, catalog)) remember()
+    if (this.#history.get(entryKeys.approved(id), "Flag")) return Effect.succeed(true)
+    if (ask) return Effect.tap(ask, (yes) => Effect.sync(() => yes && remember()))
+    const shown: ApprovalRequest = JSON.parse(catalog.config.secrets.redact(asText(request)))
+    return this.#session.awaitApproval(this.#caller, { ...shown, id })
+  }
+}

@@ -1,0 +1,121 @@
+/** Running finished work again, on purpose. A redo marks the entries, so that it outlasts a wait or a crash. */
+import { kinds } from "../core/kinds.ts"
+import { suggestOrList } from "../core/suggest.ts"
+import { callSteps, type Feature } from "../definition/feature.ts"
+import type { Catalog } from "../discovery/catalog.ts"
+import type { Work } from "../execution/journal.ts"
+import { parentOf, type Redo, type RunEntry, type WorkEntry } from "./entries.ts"
+import { fingerprint } from "./fingerprint.ts"
+import type { History } from "./history.ts"
+import type { Ledger } from "./ledger.ts"
+
+export const featureOf = ({ kind, name }: WorkEntry, catalog: Catalog): Feature | undefined => {
+  const known = kinds.find((candidate) => candidate === kind)
+  return known && catalog.registered({ kind: known, name })
+}
+
+export const hasChanged = (entry: WorkEntry, catalog: Catalog): boolean => {
+  const feature = featureOf(entry, catalog)
+  return entry.files !== undefined && (feature === undefined || fingerprint(feature, catalog) !== entry.files)
+}
+
+/** A workflow or a script can be gone through again, keeping what is unaffected. A conversation cannot. */
+const keepsItsParts = (feature: Feature | undefined): boolean =>
+  feature?.form === "workflow" || feature?.form === "javascript"
+
+const strength = [undefined, "check", "through", "afresh"] as const
+
+/** The entries under `path` that change if all that began after `order` is in question. */
+const questioned = function* (
+  history: History,
+  path: string,
+  order: number,
+): Generator<readonly [string, RunEntry]> {
+  for (const [key, entry] of history.within(path)) {
+    if (entry._tag === "Call" && (entry.ended ?? Infinity) > order) yield [key, { ...entry, optional: true }]
+    if (entry._tag === "Work" && entry.files !== undefined && entry.order > order)
+      yield [key, { redo: "check", ...entry }]
+  }
+}
+
+/** The entries that `redo` changes. */
+export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<string, RunEntry> => {
+  const isNamed = (...names: ReadonlyArray<string | undefined>): boolean =>
+    redo !== "changed" && names.some((name) => name !== undefined && redo.includes(name))
+  const features = [...history.within("")].flatMap(([key, entry]) =>
+    entry._tag === "Work" && entry.files !== undefined ? [[key, entry] as const] : [],
+  )
+  // A failed action is tried again anyway, and keeps its key, since it may have done its work.
+  const chosen = features.filter(([key, entry]) =>
+    redo === "changed"
+      ? (entry.result !== undefined || history.hasFinished(key)) && hasChanged(entry, catalog)
+      : isNamed(entry.label, entry.name),
+  )
+  const from =
+    redo === "changed" ? 0 : chosen.reduce((first, [, { order }]) => Math.min(first, order), Infinity)
+  const marks = new Map(questioned(history, "", from))
+
+  const mark = (key: string, named: boolean): void => {
+    const entry = marks.get(key) ?? history.get(key, "Work")
+    if (entry?._tag !== "Work" || entry.files === undefined) return
+    const wanted = !named && keepsItsParts(featureOf(entry, catalog)) ? "through" : "afresh"
+    if (strength.indexOf(wanted) > strength.indexOf(entry.redo)) marks.set(key, { ...entry, redo: wanted })
+  }
+  for (const [key] of chosen) {
+    mark(key, redo !== "changed")
+    for (let path = parentOf(key); path !== ""; path = parentOf(path)) mark(path, false)
+  }
+  for (const [key, entry] of history.within("")) {
+    if (entry._tag !== "Call") continue
+    const work = marks.get(entry.work)
+    const affected =
+      isNamed(entry.name) || (redo !== "changed" && work?._tag === "Work" && work.redo !== "check")
+    if (affected) marks.set(key, { ...entry, optional: true, passed: undefined })
+  }
+  return marks
+}
+
+/** The entry at `path`, once any redo that is pending for it has been begun or found needless. */
+export const settleRedo = (
+  ledger: Ledger,
+  path: string,
+  work: Work,
+  inputOf: (reads?: ReadonlyArray<string>) => string | undefined,
+): WorkEntry | undefined => {
+  const marked = ledger.history.get(path, "Work")
+  if (marked?.redo === undefined || work._tag !== "Feature") return marked
+  const { redo, ...entry } = marked
+  const { result, input, reads, redone = 0, restarted = 0, ...bare } = entry
+  const isSame = entry.name === work.feature.name
+  const differs = !isSame || (input !== undefined && input !== inputOf(reads))
+  const settle = (settled: WorkEntry): WorkEntry => {
+    ledger.put(path, settled)
+    return settled
+  }
+  if (redo === "check" && !differs) {
+    // What is kept whole is not gone through, so nothing within it would be settled.
+    for (const [key, inner] of result === undefined ? [] : ledger.history.within(path))
+      if (inner._tag === "Work" && inner.redo === "check") ledger.put(key, { ...inner, redo: undefined })
+    return settle(entry)
+  }
+  if (redo !== "afresh" && isSame && keepsItsParts(work.feature)) {
+    for (const [key, inner] of differs ? questioned(ledger.history, path, -1) : []) ledger.put(key, inner)
+    return settle({ ...bare, redone: redone + Number(result !== undefined), restarted: entry.restarted })
+  }
+  for (const [key] of ledger.history.within(path)) ledger.put(key, undefined)
+  return settle({ ...bare, redone: redone + 1, restarted: restarted + 1 })
+}
+
+/** A name that stands for nothing is a slip, which must not pass for a redo. */
+export const unknownIn = (redo: Redo, history: History, catalog: Catalog): string | undefined => {
+  if (redo === "changed") return undefined
+  const recorded = [...history.within("")].flatMap(([, entry]) =>
+    entry._tag === "Work" && entry.files !== undefined ? [entry.label ?? entry.name] : [],
+  )
+  const isKnown = (name: string): boolean =>
+    recorded.includes(name) ||
+    (!name.includes("/") && catalog.identify(name).length > 0) ||
+    catalog.features().some((feature) => callSteps(feature).some(({ label }) => label === name))
+  const unknown = redo.find((name) => !isKnown(name))
+  return unknown && `has no step "${unknown}" to redo (${suggestOrList(unknown, [...new Set(recorded)])})`
+}

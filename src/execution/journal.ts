@@ -1,0 +1,85 @@
+/** The seam of durable runs: places in a run, at each of which work is done once and its result remembered. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type { Listener } from "../core/events.ts"
+import type { FeatureId } from "../core/kinds.ts"
+import type { ToolCall } from "../core/message.ts"
+import type { Feature, McpServer, Step, StepList } from "../definition/feature.ts"
+import type { ModelRequest } from "../model/model.ts"
+import type { ApprovalRequest } from "./approval.ts"
+import type { Arguments, Call, Running } from "./call.ts"
+import type { RunOptions } from "./options.ts"
+
+export type Work =
+  | {
+      readonly _tag: "Feature"
+      readonly feature: Feature
+      /** As it was given, and as it was checked unless it does not fit. */
+      readonly input: unknown
+      readonly args: Arguments | undefined
+    }
+  | { readonly _tag: "Turn"; readonly request: ModelRequest }
+  | { readonly _tag: "Tool"; readonly call: ToolCall; readonly server: McpServer["transport"] | undefined }
+  /** A choice that a resume must make the same way. */
+  | { readonly _tag: "Note" }
+
+/** A call as a program or a script makes it. */
+export interface CodeCall {
+  readonly feature: FeatureId
+  readonly input: unknown
+  readonly options: Omit<RunOptions, "signal">
+}
+
+/** Where the calls that code makes are recorded. `Features.durable` provides it, and so does a running script. */
+export interface JournalShape {
+  /** Hears the events of the run. */
+  readonly listener?: Listener | undefined
+  readonly enter: (call: CodeCall, run: (place: Place) => Running) => Running
+}
+
+export const Journal: Context.Reference<JournalShape | undefined> = Context.Reference<
+  JournalShape | undefined
+>("featuresmith/Journal", { defaultValue: () => undefined })
+
+export interface Place {
+  /** Absent where nothing outlasts the process. */
+  readonly runId: string | undefined
+  /** The same in every attempt and after every resume. */
+  readonly key: () => string
+  /** Whether there is finished work here or within, which is to be kept. */
+  readonly hasHistory: () => boolean
+
+  readonly child: (name: string) => Place
+  /** The place of each of a workflow's steps, or of an agent's hook's. */
+  readonly steps: (owner: Feature, list: StepList) => (step: Step) => Place
+  readonly items: (values: ReadonlyArray<unknown>) => (index: number) => Place
+  /** For one attempt of a script, which makes calls of its own. */
+  readonly script: (run: (journal: JournalShape) => Running) => Running
+
+  /** The remembered result, else that of `run`. */
+  readonly once: <A, E, R>(work: Work, call: Call, run: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+  /** Comes before anything that reaches the outside world. */
+  readonly ready: Effect.Effect<void>
+  /** Has the work here done again. */
+  readonly forget: () => void
+  /** A remembered yes, else what `ask` says. `undefined` when there is nobody to ask, and no run to suspend. */
+  readonly decide: (
+    request: ApprovalRequest,
+    feature: Feature | undefined,
+    call: Call,
+    ask: Effect.Effect<boolean> | undefined,
+  ) => Effect.Effect<boolean> | undefined
+}
+
+export const remembered = <A, E, R>(
+  work: Work,
+  call: Call,
+  run: Effect.Effect<A, E, R>,
+): Effect.Effect<A, E, R> => call.place?.once(work, call, run) ?? run
+
+export const whenReady = <A, E, R>({ place }: Call, run: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  place ? Effect.andThen(place.ready, run) : run
+
+/** The same call, at a place within its own. */
+export const atChild = (call: Call, name: string): Call =>
+  call.place ? { ...call, place: call.place.child(name) } : call

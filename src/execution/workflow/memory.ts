@@ -1,0 +1,74 @@
+/** Outside a recorded run, a step that is retried keeps what its earlier attempts finished in here. */
+import * as Effect from "effect/Effect"
+import { isDeepStrictEqual } from "node:util"
+import { keyOf } from "../../core/kinds.ts"
+import type { Step } from "../../definition/feature.ts"
+import { type Call, emit, type Running } from "../call.ts"
+import type { CodeCall, JournalShape, Place, Work } from "../journal.ts"
+
+export class MemoryPlace implements Place {
+  readonly runId = undefined
+  readonly ready: Effect.Effect<void> = Effect.void
+  readonly #children = new Map<unknown, MemoryPlace>()
+  /** The calls that a script has made, by feature. */
+  readonly #calls = new Map<string, Array<{ readonly call: CodeCall; readonly place: MemoryPlace }>>()
+  #key: string | undefined
+  #finished: Effect.Effect<unknown> | undefined
+  #approved = false
+
+  key(): string {
+    return (this.#key ??= crypto.randomUUID())
+  }
+
+  hasHistory(): boolean {
+    return this.#finished !== undefined
+  }
+
+  child(name: unknown): MemoryPlace {
+    const child = this.#children.get(name) ?? new MemoryPlace()
+    this.#children.set(name, child)
+    return child
+  }
+
+  steps(): (step: Step) => Place {
+    return (step) => this.child(step)
+  }
+
+  items(): (index: number) => Place {
+    return (index) => this.child(index)
+  }
+
+  script(run: (journal: JournalShape) => Running): Running {
+    const earlier = new Map(Array.from(this.#calls, ([name, calls]) => [name, [...calls]]))
+    return run({
+      enter: (call, proceed) => {
+        const name = keyOf(call.feature)
+        const candidates = earlier.get(name) ?? []
+        const index = candidates.findIndex((made) => isDeepStrictEqual(made.call.input, call.input))
+        const [made = { call, place: new MemoryPlace() }] = index < 0 ? [] : candidates.splice(index, 1)
+        if (index < 0)
+          this.#calls
+            .set(name, this.#calls.get(name) ?? [])
+            .get(name)
+            ?.push(made)
+        return Effect.tapCause(proceed(made.place), () => Effect.sync(() => candidates.unshift(made)))
+      },
+    })
+  }
+
+  once<A, E, R>(_work: Work, call: Call, run: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    if (this.#finished === undefined)
+      return Effect.flatMap(run, (result) => (this.#finished = Effect.succeed(result)))
+    emit(call, { _tag: "Reused", changed: false })
+    // The same place is given the same work in each attempt.
+    return this.#finished as Effect.Effect<A>
+  }
+
+  forget(): void {
+    this.#finished = undefined
+  }
+
+  decide(...[, , , ask]: Parameters<Place["decide"]>): Effect.Effect<boolean> | undefined {
+    return this.#approved ? Effect.succeed(true) : ask && Effect.map(ask, (yes) => (this.#approved = yes))
+  }
+}
