@@ -78,6 +78,7 @@ const number = "{ type: number, required: true }"
 
 export const callFeatures = (modelUrl: string, interpreter: string): Record<string, string> => ({
   "featuresmith.yml": JSON.stringify({ backends: { local: { url: modelUrl } }, python: interpreter }),
+  "unsynced.yml": "runs: { sync: false }",
   "features/agents/assistant.yml":
     'prompt: "{prompt}"\nmodel: mock\ntemplate: { system: Be brief. }\ntools: [add]',
   "features/actions/add.js": `${header(`description: Adds\narguments: { a: ${number}, b: ${number} }`)}export { add as action } from "${import.meta.resolve("./work.ts")}"`,

@@ -100,10 +100,19 @@ const rows: Record<string, () => Promise<void>> = {
     inWorkers(["featuresmith", "mastra", "langgraph"], async (race) =>
       report("Workflow step", await race(steady, ({ ask }) => ask("step", false)), { faster: 3 }),
     ),
-  recorded: () =>
-    inWorkers(["featuresmith", "mastra", "langgraph", "floor"], async (race) =>
-      report("Recorded workflow step", await race(steady, ({ ask }) => ask("step", true)), { faster: 3 }),
-    ),
+  recorded: async () => {
+    for (const recording of ["synced", "unsynced"] as const)
+      // Mastra's store has no setting that syncs each step.
+      await inWorkers(
+        ["featuresmith", ...(recording === "synced" ? [] : ["mastra"]), "langgraph", "floor"],
+        async (race) =>
+          report(
+            `Recorded workflow step, ${recording}`,
+            await race(steady, ({ ask }) => ask("step", recording)),
+            { faster: 3 },
+          ),
+      )
+  },
   python: () =>
     inWorkers(["featuresmith", "floor"], async (race) => {
       const hasPandas = spawnSync(python, ["-c", "import pandas"]).status === 0

@@ -2,8 +2,9 @@
 import { Client } from "@modelcontextprotocol/client"
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { Effect } from "effect"
+import type { InferenceResult } from "featuresmith"
 import assert from "node:assert/strict"
-import { rmSync } from "node:fs"
+import { rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { header, mixedFeatures, sentence, skill, writeFiles } from "./fixtures.ts"
@@ -11,7 +12,7 @@ import { bin, median, prepare, projects, showMillis, timeProcess } from "./harne
 
 const modelUrl = await prepare()
 // The packed build is there only now.
-const { Features } = await import("featuresmith")
+const { assistantMessage, Features, userMessage } = await import("featuresmith")
 const promise = await import("featuresmith/promise")
 const { SkillRegistry } = await import("featuresmith/skills")
 
@@ -183,9 +184,9 @@ const cases: Array<readonly [work: string, usual: number, measure: (size: number
     "an agent call; turns of history",
     1000,
     (size) => {
-      const history = Array.from({ length: size }, (_, i) => ({
-        [i % 2 ? "assistant" : "user"]: sentence(i, 30),
-      }))
+      const history = Array.from({ length: size }, (_, i) =>
+        (i % 2 ? assistantMessage : userMessage)(sentence(i, 30)),
+      )
       return inLayer(project([["features/agents/a.yml", 'prompt: "{prompt}"']]), (run) =>
         time(() => run(Features.run("a", ["x"], { history }))),
       )
@@ -255,4 +256,46 @@ for (const [work, usual, measure] of cases.filter(([name]) => chosen.every((word
     `| ${work} | ${usual.toLocaleString("en")} | ${showMillis(small)} | ${showMillis(large)} | ${(large / small).toFixed(1)}x |`,
   )
 }
+
+const storedByChat = async (turns: number): Promise<number> => {
+  const cwd = project([["features/agents/a.yml", 'prompt: "{prompt}"']])
+  const chat = Effect.gen(function* () {
+    let history: InferenceResult["history"] = []
+    for (let i = 0; i < turns; i++)
+      ({ history } = (yield* Features.run("a", [sentence(i, 150)], { history })) as InferenceResult)
+  })
+  await inLayer(cwd, (run) => run(Features.durable("r")(chat)))
+  return statSync(join(cwd, ".featuresmith", "runs.db")).size
+}
+
+const besideVariable = (text: string): Promise<number> =>
+  inLayer(fanOut(), (run) =>
+    time((i) => run(Features.durable(`r${i}`)(Features.run("all", items(2000), { variables: { text } })))),
+  )
+
+const bounds: Record<string, () => Promise<string>> = {
+  "A recorded chat of 200 turns, against one of 20": async () => {
+    const [short, long] = [await storedByChat(20), await storedByChat(200)]
+    return `${Math.round(long / 1000)} kB against ${Math.round(short / 1000)} kB: ${(long / short).toFixed(1)}x | At most 12x`
+  },
+  "A recorded each of 2,000 items beside a 1 MB variable, against none": async () => {
+    const [without, beside] = [
+      await besideVariable(""),
+      await besideVariable(sentence(0, 200_000).slice(0, 1e6)),
+    ]
+    return `${showMillis(beside)} against ${showMillis(without)}: ${(beside / without).toFixed(2)}x | At most 2x`
+  },
+  "A cluster's backlog of 10,000 runs, against one of 200": async () => {
+    const cwd = project([
+      ["features/actions/nap.js", "export const action = () => new Promise((done) => setTimeout(done, 500))"],
+    ])
+    const [few, many] = await (await import("./backlog.ts")).drain(cwd, [200, 10_000])
+    assert.ok(few && many)
+    return `${Math.round(many.rate)} against ${Math.round(few.rate)} runs/s: ${Math.round((100 * many.rate) / few.rate)}%, in ${Math.round(many.megabytes)} MB | At least 80%, under 400 MB`
+  },
+}
+
+console.log("\n| Work | Measured | Bound |\n|---|---|---|")
+for (const [work, measure] of Object.entries(bounds))
+  if (chosen.every((word) => work.includes(word))) console.log(`| ${work} | ${await measure()} |`)
 rmSync(projects, { recursive: true })

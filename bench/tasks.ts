@@ -6,6 +6,7 @@ import {
   burst,
   type Contender,
   type Matcher,
+  type Recording,
   streamChunks,
   tally,
   toolRounds,
@@ -35,7 +36,7 @@ const countingCalls = async (runs: number, measure: () => Promise<number>): Prom
   return millis
 }
 
-const chains = new Map<boolean, () => Promise<number>>()
+const chains = new Map<Recording, () => Promise<number>>()
 let registry: Matcher | undefined
 
 /** Each gives milliseconds, except `memory`, which gives megabytes. */
@@ -46,9 +47,9 @@ const tasks = {
     streamChunks,
   burst: () => countingCalls(burst, () => time(() => Promise.all(Array.from({ length: burst }, toolRun)))),
   memory: async () => process.resourceUsage().maxRSS / 1024,
-  step: async (recorded: boolean) => {
-    const run = chains.get(recorded) ?? (await contender.workflow(recorded))
-    chains.set(recorded, run)
+  step: async (recording: Recording) => {
+    const run = chains.get(recording) ?? (await contender.workflow(recording))
+    chains.set(recording, run)
     return (await each(30, async () => assert.equal(await run(), workflowSteps))) / workflowSteps
   },
   action: async (name: string, calls: number, pause: number) => {

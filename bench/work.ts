@@ -29,12 +29,18 @@ export interface Matcher {
   matchSkills(task: string, role: string): Array<{ score: number }>
 }
 
+/** A step that is `synced` survives a power cut; one that is `unsynced`, the end of its process. */
+export type Recording = false | "synced" | "unsynced"
+
+export const synchronous = (recording: Recording): string =>
+  `PRAGMA synchronous = ${recording === "synced" ? "FULL" : "NORMAL"}`
+
 /** What a module in `contenders/` may export. */
 export interface Contender {
   /** Runs the agent with the tool, taking its text piece by piece. */
   readonly agent: (prompt: string) => Promise<string>
   /** A chain of steps that each add 1 to `n`, which starts at 0. */
-  readonly workflow: (recorded: boolean) => Promise<() => Promise<number>>
+  readonly workflow: (recording: Recording) => Promise<() => Promise<number>>
   /** Runs an action of the `calls` project, and gives its output. */
   readonly action: (name: string, argument: string) => Promise<string>
   /** Gives the number of features under a project's root. */

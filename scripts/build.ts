@@ -1,13 +1,21 @@
-/** Builds `dist/`: declarations, code, and the JSON Schemas for editors. */
+/** Builds `dist/`: the built-ins' types, declarations, code, and the JSON Schemas for editors. */
+import * as Effect from "effect/Effect"
 import { execFileSync } from "node:child_process"
-import { chmodSync, globSync, rmSync } from "node:fs"
+import { chmodSync, globSync, rmSync, writeFileSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
 import { build } from "rolldown"
+import { renderBuiltins } from "../src/codegen/bindings.ts"
 import { writeEditorSchemas } from "../src/codegen/editor-schemas.ts"
+import { loadConfig } from "../src/discovery/config.ts"
+import { discover } from "../src/discovery/discover.ts"
 import { packageRoot } from "../src/platform/package.ts"
 
 const dist = join(packageRoot, "dist")
 const tsc = join(packageRoot, "node_modules", "typescript", "bin", "tsc")
+
+const config = Effect.runSync(loadConfig({ cwd: packageRoot, features: [] }))
+const catalog = Effect.runSync(discover(config))
+writeFileSync(join(packageRoot, "src/api/effect/builtins.gen.ts"), renderBuiltins(catalog))
 
 rmSync(dist, { recursive: true, force: true })
 execFileSync(process.execPath, [tsc, "-p", join(packageRoot, "tsconfig.build.json")], { stdio: "inherit" })
@@ -33,7 +41,7 @@ await build({
       groups: Object.entries({
         "node-version": /platform.node-version/,
         parsing: /definition.parse|discovery.scan|platform.package/,
-        core: /api.effect.(features|binding|runs)|execution.approval|durable.store/,
+        core: /api.effect.(features|binding)|execution.approval|durable.errors/,
         agent: /execution.agent.run/,
         reply: /model.(reply|request|model)\./,
         chat: /model.chat/,

@@ -186,11 +186,7 @@ describe("the editor schemas", () => {
   it.each([
     ["agent", "examples/review/features/agents/reviewer.yml", "prompt: x\ntools: 3"],
     ["workflow", "examples/review/features/workflows/review.yml", "steps: [{ parallel: [{ acton: x }] }]"],
-    [
-      "action",
-      "examples/start/features/actions/find-files.yml",
-      "cmd: x\ntool: { arguments: { a: { type: nmber } } }",
-    ],
+    ["action", "features/actions/find-files.yml", "cmd: x\ntool: { arguments: { a: { type: nmber } } }"],
     ["config", "template/featuresmith.yml", "limits: { turns: many }"],
   ])("accept a good %s and refuse a bad one", (name, good, bad) => {
     expect([accepts(name, readFileSync(join(repository, good), "utf8")), accepts(name, bad)]).toEqual([

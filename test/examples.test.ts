@@ -1,6 +1,7 @@
 import { join } from "node:path"
 import { expect, it } from "vitest"
-import { project, repository } from "./support/project.ts"
+import { modelServer } from "./support/model-server.ts"
+import { bin, project, repository } from "./support/project.ts"
 import { expectReviewToWork } from "./support/review.ts"
 
 it("the review example gives the same report in YAML and in TypeScript", async () => {
@@ -13,19 +14,33 @@ it("the skills example walks through its six steps", async () => {
   expect(stdout).toMatch(/Strict types: 100%[^]*Typed errors: 50%[^]*mon: 🔴[^]*tue: 🟡[^]*fri: 🟢/)
 })
 
-it.each(["featuresmith.yml", "examples/review/featuresmith.yml"])(
-  "the committed bindings of %s are current",
-  async (config) => {
-    expect(await project().cli(["codegen", "--check", "--config", join(repository, config)])).toMatchObject({
-      status: 0,
-    })
-  },
-)
+it.each([".", "examples/review"])("the committed bindings of %s are current", async (folder) => {
+  const { status } = await project().spawn("sh", [
+    "-c",
+    'cd "$1" && "$0" "$2" codegen --check',
+    process.execPath,
+    join(repository, folder),
+    bin,
+  ]).ended
+  expect(status).toBe(0)
+})
+
+it("the repository's own features draft a commit message, and chart a folder", async () => {
+  const server = await modelServer(['{"subject": "Add a", "body": "It was missing."}'])
+  const p = project({
+    ...server.config("", `features: [${JSON.stringify(join(repository, "features"))}]`),
+    "code/a.ts": "one\n\ntwo",
+  })
+  await p.spawn("sh", ["-c", "git init -q && git add code"]).ended
+  expect((await p.cli(["run", "commit-message"])).stdout).toBe("Add a\n\nIt was missing.\n")
+  expect(JSON.stringify(server.requests[0].messages)).toMatch(/short imperative.*\+two/)
+  expect((await p.cli(["run", "size", "code"])).stdout).toMatch(/^code +█+ 2\n$/)
+})
 
 it("the starting example draws its chart", async () => {
   const { stdout } = await project().spawn("sh", [
     "-c",
-    'cd "$1" && "$0" examples/start/main.ts python',
+    'cd "$1" && "$0" examples/start.ts python',
     process.execPath,
     repository,
   ]).ended

@@ -20,9 +20,15 @@ export const agent: Contender["agent"] = async (prompt) => {
   return text
 }
 
-export const workflow: Contender["workflow"] = async (recorded) => async () => {
-  const run = workflows.chain({ n: 0 })
-  return (await runtime.runPromise(recorded ? Features.durable(crypto.randomUUID())(run) : run)).n
+export const workflow: Contender["workflow"] = async (recording) => {
+  const own =
+    recording === "unsynced"
+      ? ManagedRuntime.make(Features.layer({ config: join(cwd, "unsynced.yml") }))
+      : runtime
+  return async () => {
+    const run = workflows.chain({ n: 0 })
+    return (await own.runPromise(recording ? Features.durable(crypto.randomUUID())(run) : run)).n
+  }
 }
 
 export const action: Contender["action"] = (name, text) => runtime.runPromise(actions[name]({ text }))

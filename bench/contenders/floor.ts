@@ -3,7 +3,7 @@ import { spawn } from "node:child_process"
 import { Agent, request } from "node:http"
 import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
-import { add, type Contender, modelUrl, projects, workflowSteps } from "../work.ts"
+import { add, type Contender, modelUrl, projects, synchronous, workflowSteps } from "../work.ts"
 
 const keepAlive = new Agent({ keepAlive: true })
 
@@ -50,9 +50,9 @@ export const agent: Contender["agent"] = async (content) => {
   return text
 }
 
-export const workflow: Contender["workflow"] = async () => {
-  const database = new DatabaseSync(join(projects, "floor.db"))
-  database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; CREATE TABLE step (value)")
+export const workflow: Contender["workflow"] = async (recording) => {
+  const database = new DatabaseSync(join(projects, `floor-${recording}.db`))
+  database.exec(`PRAGMA journal_mode = WAL; ${synchronous(recording)}; CREATE TABLE step (value)`)
   const insert = database.prepare("INSERT INTO step VALUES (?)")
   return async () => {
     let n = 0

@@ -4,7 +4,7 @@ import { createReactAgent } from "@langchain/langgraph/prebuilt"
 import { ChatOpenAI } from "@langchain/openai"
 import { join } from "node:path"
 import { z } from "zod"
-import { add, type Contender, modelUrl, projects, workflowSteps } from "../work.ts"
+import { add, type Contender, modelUrl, projects, synchronous, workflowSteps } from "../work.ts"
 
 const llm = new ChatOpenAI({ model: "mock", apiKey: "none", configuration: { baseURL: modelUrl } })
 const tools = [
@@ -23,19 +23,20 @@ export const agent: Contender["agent"] = async (content) => {
   return text
 }
 
-export const workflow: Contender["workflow"] = async (recorded) => {
+export const workflow: Contender["workflow"] = async (recording) => {
   const graph = new StateGraph(Annotation.Root({ n: Annotation<number> }))
   for (let i = 0; i < workflowSteps; i++)
     graph.addNode(`s${i}`, ({ n }) => ({ n: n + 1 })).addEdge(i === 0 ? START : `s${i - 1}`, `s${i}`)
-  const saver = recorded ? (await import("@langchain/langgraph-checkpoint-sqlite")).SqliteSaver : undefined
-  const chain = graph
-    .addEdge(`s${workflowSteps - 1}`, END)
-    .compile({ checkpointer: saver?.fromConnString(join(projects, "langgraph.db")) })
+  const saver = recording ? (await import("@langchain/langgraph-checkpoint-sqlite")).SqliteSaver : undefined
+  const checkpointer = saver?.fromConnString(join(projects, `langgraph-${recording}.db`))
+  checkpointer?.db.exec(`PRAGMA journal_mode = WAL; ${synchronous(recording)}`)
+  const chain = graph.addEdge(`s${workflowSteps - 1}`, END).compile({ checkpointer })
+  const durability = recording === "synced" ? "sync" : undefined
   return async () =>
     (
       await chain.invoke(
         { n: 0 },
-        { recursionLimit: workflowSteps + 5, configurable: { thread_id: crypto.randomUUID() } },
+        { recursionLimit: workflowSteps + 5, durability, configurable: { thread_id: crypto.randomUUID() } },
       )
     ).n
 }

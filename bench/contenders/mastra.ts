@@ -23,7 +23,7 @@ export const agent: Contender["agent"] = async (prompt) => {
   return text
 }
 
-export const workflow: Contender["workflow"] = async (recorded) => {
+export const workflow: Contender["workflow"] = async (recording) => {
   const schemas = { inputSchema: z.object({ n: z.number() }), outputSchema: z.object({ n: z.number() }) }
   const chain = createWorkflow({ id: "chain", ...schemas })
   for (let i = 0; i < workflowSteps; i++)
@@ -31,7 +31,7 @@ export const workflow: Contender["workflow"] = async (recorded) => {
       createStep({ id: `s${i}`, ...schemas, execute: async ({ inputData }) => ({ n: inputData.n + 1 }) }),
     )
   chain.commit()
-  if (recorded) {
+  if (recording) {
     const [{ Mastra }, { LibSQLStore }] = await Promise.all([
       import("@mastra/core"),
       import("@mastra/libsql"),

@@ -4,7 +4,7 @@ import type { action as action_changed_files } from "./features/actions/changed-
 import type { action as action_review_in_code } from "./features/actions/review-in-code.js"
 import type { action as adaptater_merge_findings } from "./features/adaptaters/merge-findings.js"
 
-export interface Actions {
+export interface Actions extends F.Builtins<"action"> {
   /** List the files that differ from a git revision, each with its diff */
   readonly "changed-files": F.SelfContained<typeof action_changed_files, F.Binding<
     {
@@ -19,69 +19,6 @@ export interface Actions {
     },
     F.JsError | F.InvalidOutput | F.ErrorOf<typeof action_changed_files>
   >>
-  /** Save a reusable way of doing something as a new skill */
-  readonly "learn-skill": F.Binding<
-    {
-      /** A short name, such as retry-flaky-tests */
-      readonly name: string
-      /** What the skill is for and when to use it */
-      readonly description: string
-      /** The instructions, in Markdown */
-      readonly content: string
-      /** Its field, such as testing */
-      readonly domain?: string | undefined
-      /** Words in a task that call for it */
-      readonly triggers?: ReadonlyArray<string> | undefined
-      /** Roles that it suits */
-      readonly roles?: ReadonlyArray<string> | undefined
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
-  /** Read a skill's instructions, or one of the files that they mention */
-  readonly "load-skill": F.Binding<
-    {
-      /** The skill's name */
-      readonly name: string
-      /** A file in the skill's folder, such as references/api.md */
-      readonly file?: string | undefined
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
-  /** Copy a task's plan into the workspace, under .agents/tasks */
-  readonly "load-task": F.Binding<
-    {
-      /** The task's name */
-      readonly name: string
-      /** A folder of the workspace to hold .agents/tasks instead of its top */
-      readonly destinationpath?: string | undefined
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
-  /** Show the user a desktop notification */
-  readonly "notify-user": F.Binding<
-    {
-      /** A few words */
-      readonly title: string
-      /** The notification's text */
-      readonly message: string
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
-  /** Read the source of an agent, workflow, action, adaptater, command or skill */
-  readonly "read-feature": F.Binding<
-    {
-      /** The feature's name */
-      readonly name: string
-      /** Its kind */
-      readonly type: "agent" | "workflow" | "action" | "adaptater" | "cmd" | "command" | "skill"
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
   /** The review workflow, written in TypeScript */
   readonly "review-in-code": F.SelfContained<typeof action_review_in_code, F.Binding<
     {
@@ -91,55 +28,14 @@ export interface Actions {
     F.ResultOf<typeof action_review_in_code>,
     F.JsError | F.ErrorOf<typeof action_review_in_code>
   >>
-  /** Give a task to another agent, which starts with no history */
-  readonly "run-agent": F.Binding<
-    {
-      /** The agent's name */
-      readonly name: string
-      /** What it is to do */
-      readonly prompt: string
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
-  /** Give a task to a collaborator, which takes a role and sees this conversation */
-  readonly "run-collaborator": F.Binding<
-    {
-      /** The role, such as security reviewer */
-      readonly role: string
-      /** What it is to do */
-      readonly prompt: string
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
-  /** Give a task to another agent, which sees this conversation */
-  readonly "run-worker": F.Binding<
-    {
-      /** The agent's name */
-      readonly name: string
-      /** What it is to do */
-      readonly prompt: string
-    },
-    string,
-    F.JsError | F.InvalidOutput
-  >
 }
 
 export const actions: Actions = F.bind<Actions>("action", {
   "changed-files": "45YyWaL-",
-  "learn-skill": "lr5ErJwv",
-  "load-skill": "YRMcp5js",
-  "load-task": "Tt_l23Go",
-  "notify-user": "MSnO4Fmj",
-  "read-feature": "YMunZUWM",
   "review-in-code": "3rWlnIPl",
-  "run-agent": "VRRhmKWg",
-  "run-collaborator": "6salvyTf",
-  "run-worker": "VRRhmKWg",
 })
 
-export interface Agents {
+export interface Agents extends F.Builtins<"agent"> {
   /** Review the diff of one file */
   readonly reviewer: F.Binding<
     {
@@ -161,7 +57,7 @@ export const agents: Agents = F.bind<Agents>("agent", {
   reviewer: "6BryVbP7",
 })
 
-export interface Workflows {
+export interface Workflows extends F.Builtins<"workflow"> {
   /** Review what has changed since a git revision */
   readonly review: F.Binding<
     {
@@ -177,17 +73,7 @@ export const workflows: Workflows = F.bind<Workflows>("workflow", {
   review: "l07oL1JG",
 })
 
-export interface Adaptaters {
-  /** Set the variables schema and dbpath to those of the feature index, and pass the prompt on */
-  readonly "agent-smith-db-getschema": F.Binding<
-    ReadonlyArray<unknown>,
-    {
-      readonly prompt: string
-    },
-    F.JsError | F.InvalidOutput
-  >
-  /** Take image paths and then a prompt, and attach the images for the agents that follow */
-  readonly imgs2base64: F.Binding<ReadonlyArray<unknown>, string, F.JsError | F.InvalidOutput>
+export interface Adaptaters extends F.Builtins<"adaptater"> {
   /** Merge the reviews of several files into one verdict, the gravest findings first */
   readonly "merge-findings": F.SelfContained<typeof adaptater_merge_findings, F.Binding<
     {
@@ -197,27 +83,16 @@ export interface Adaptaters {
     F.ResultOf<typeof adaptater_merge_findings>,
     F.JsError | F.ErrorOf<typeof adaptater_merge_findings>
   >>
-  /** Join the arguments into a prompt */
-  readonly prequery: F.Binding<
-    ReadonlyArray<unknown>,
-    {
-      readonly prompt: string
-    },
-    F.JsError | F.InvalidOutput
-  >
 }
 
 export const adaptaters: Adaptaters = F.bind<Adaptaters>("adaptater", {
-  "agent-smith-db-getschema": "wQfy2SB3",
-  imgs2base64: "827ML2BV",
   "merge-findings": "t7ubbuVD",
-  prequery: "wQfy2SB3",
 })
 
-export interface Cmds {}
+export interface Cmds extends F.Builtins<"cmd"> {}
 
 export const cmds: Cmds = F.bind<Cmds>("cmd", {})
 
-export interface Skills {}
+export interface Skills extends F.Builtins<"skill"> {}
 
 export const skills: Skills = F.bind<Skills>("skill", {})

@@ -78,7 +78,7 @@ export const submit = (
   )
 
 /** Each line of stdin is a message, until it ends. */
-export const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (request) {
+export const chatWith: (request: Launch) => Mode = Effect.fnUntraced(function* (request) {
   const { prompt: opening, ...variables } = Predicate.isObject(request.input) ? request.input : {}
   const piped = isatty(0) ? undefined : createInterface({ input: process.stdin })[Symbol.asyncIterator]()
   const nextLine = piped

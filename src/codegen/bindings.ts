@@ -3,7 +3,7 @@ import { dirname, relative, sep } from "node:path"
 import { type FeatureId, folderOf, type Kind, kinds } from "../core/kinds.ts"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { type Failures, signatureHash } from "../discovery/signature.ts"
+import type { Failures } from "../discovery/signature.ts"
 import { objectSchema, type Parameter } from "../schema/json-schema.ts"
 import { block, indent, jsDoc, key, quote, typePrinter } from "../schema/print-type.ts"
 import { typeOf } from "../schema/type.ts"
@@ -18,8 +18,12 @@ const specifierOf = (from: string, path: string): string => {
   return way.startsWith("../") ? way : `./${way}`
 }
 
-export const renderBindings = (catalog: Catalog, path: string): string => {
-  const imports = new Set<string>()
+/** Prints features as members of an interface. The imports that they need are added to `imports`. */
+const memberPrinter = (
+  catalog: Catalog,
+  path: string,
+  imports: Set<string>,
+): ((feature: Feature) => string) => {
   const functionOf = (id: FeatureId): string => {
     const feature = catalog.registered(id)
     // The compiler does not resolve an upper-case extension.
@@ -41,7 +45,7 @@ export const renderBindings = (catalog: Catalog, path: string): string => {
   const printInput = (parameters: ReadonlyArray<Parameter>): string =>
     print({ ...typeOf(objectSchema(parameters), "given"), ...(parameters.length === 0 && { rest: "none" }) })
 
-  const printMember = (feature: Feature): string => {
+  return (feature) => {
     const { parameters, forwarded, result, failures } = catalog.signature(feature)
     const input = parameters
       ? printInput(parameters)
@@ -52,20 +56,54 @@ export const renderBindings = (catalog: Catalog, path: string): string => {
     const own = feature.form === "javascript" && failures.scripts.length > 0
     return `${jsDoc(feature.description)}readonly ${key(feature.name)}: ${own ? `F.SelfContained<${functionOf(feature)}, ${binding}>` : binding}`
   }
+}
+
+const printHashes = (features: ReadonlyArray<Feature>, catalog: Catalog): string =>
+  block(
+    // Only a computed key makes `__proto__` an ordinary property.
+    features.map(
+      (feature) =>
+        `${feature.name === "__proto__" ? '["__proto__"]' : key(feature.name)}: "${catalog.signatureHash(feature)}",`,
+    ),
+  )
+
+export const renderBindings = (catalog: Catalog, path: string): string => {
+  const imports = new Set<string>()
+  const printMember = memberPrinter(catalog, path, imports)
+  // The package has a built-in's types, unless the project replaces it or something that it calls.
+  const isAsShipped = (feature: Feature | undefined): boolean =>
+    feature?.builtin === true && [...catalog.reachableFrom(feature)].every(({ builtin }) => builtin)
 
   const printGroup = (kind: Kind): string => {
-    const features = catalog.features(kind)
+    const features = catalog.features(kind).filter((feature) => !isAsShipped(feature))
+    const replaced = catalog.scan.files
+      .filter(
+        (file) => file.kind === kind && file.root.origin === "builtin" && !isAsShipped(catalog.usable(file)),
+      )
+      .map(({ name }) => quote(name))
+    const shipped = `F.Builtins<${[`"${kind}"`, replaced.sort().join(" | ")].filter(Boolean).join(", ")}>`
     const group = folderOf(kind)
     const type = group.charAt(0).toUpperCase() + group.slice(1)
-    // Only a computed key makes `__proto__` an ordinary property.
-    const hashes = features.map(
-      (feature) =>
-        `${feature.name === "__proto__" ? '["__proto__"]' : key(feature.name)}: "${signatureHash(catalog.signature(feature))}",`,
-    )
-    return `export interface ${type} ${block(features.map(printMember))}\n\nexport const ${group}: ${type} = F.bind<${type}>("${kind}", ${block(hashes)})\n`
+    return `export interface ${type} extends ${shipped} ${block(features.map(printMember))}
+
+export const ${group}: ${type} = F.bind<${type}>("${kind}", ${printHashes(features, catalog)})\n`
   }
 
   const groups = kinds.map(printGroup)
   const head = [banner, 'import * as F from "featuresmith"', ...[...imports].sort(), ""]
   return [head.join("\n"), ...groups].join("\n")
+}
+
+/** The module that the package's build makes of its built-ins. */
+export const renderBuiltins = (catalog: Catalog): string => {
+  const printMember = memberPrinter(catalog, "", new Set())
+  const byKind = (print: (features: ReadonlyArray<Feature>) => string): string =>
+    block(kinds.map((kind) => `${kind}: ${print(catalog.features(kind))},`))
+  return `// Generated from builtin/ by scripts/build.ts.
+import type * as F from "./index.ts"
+
+export interface BuiltinTypes ${byKind((features) => block(features.map(printMember)))}
+
+export const builtinSignatures = ${byKind((features) => printHashes(features, catalog))}
+`
 }

@@ -162,7 +162,7 @@ const readRoots = (
     ...(given ?? paths(file.features ?? "features")).map((path): Root => ({ path, origin: "project" })),
     ...paths(file.skills ?? []).map((path): Root => ({ path, origin: "project", skillsOnly: true })),
     ...plugins,
-    { path: join(packageRoot, "features"), origin: "builtin" },
+    { path: join(packageRoot, "builtin"), origin: "builtin" },
   ]
 }
 

@@ -245,3 +245,24 @@ describe("generated bindings", () => {
     expect((await p.node(["main.ts"])).stdout).toBe("StaleBinding\n")
   })
 })
+
+it("takes the built-ins' types from the package, unless the project replaces one", async () => {
+  const p = project({
+    ...esm,
+    "actions/notify-user.js": js(
+      "({ level }) => level",
+      "arguments: { level: { type: integer, required: true } }",
+    ),
+    "main.ts": `
+      import { Effect } from "effect"
+      import { Features } from "featuresmith"
+      import { actions, adaptaters } from "./features.gen.ts"
+      // @ts-expect-error It needs a name
+      actions["load-skill"]({})
+      const both = Effect.all([actions["notify-user"]({ level: 2 }), adaptaters.prequery(["a", "b"])])
+      console.log(JSON.stringify(await both.pipe(Effect.provide(Features.layer()), Effect.runPromise)))`,
+  }).link()
+  await p.cli(["codegen"])
+  expect(p.read("features.gen.ts")).not.toMatch(/load-skill|prequery/)
+  expect([await p.typeErrors(), (await p.node(["main.ts"])).stdout]).toEqual(["", '[2,{"prompt":"a b"}]\n'])
+})

@@ -5,6 +5,7 @@ import type { CallError } from "../../core/errors.ts"
 import { type FeatureId, keyOf, type Kind } from "../../core/kinds.ts"
 import type { RunOptions } from "../../execution/options.ts"
 import type { Target } from "../../execution/start.ts"
+import { builtinSignatures, type BuiltinTypes } from "./builtins.gen.ts"
 import { asSoleCall, Features, type ProjectServices } from "./features.ts"
 
 /** A feature as a function. The input may be left out where nothing in it is required. */
@@ -51,16 +52,22 @@ export type FieldOf<T, Key extends string> =
         ? undefined
         : unknown
 
-/** For generated code. `signatures` has a hash for each feature, which ties `Group`'s types to the files. */
-export const bind = <Group>(kind: Kind, signatures: { readonly [Name in keyof Group]: string }): Group => {
-  const bindings = Record.map<string, string, unknown>(signatures, (signature, name) => {
-    const target: Target = { kind, name, signature }
-    const run = (input?: unknown, options: RunOptions = {}) =>
-      asSoleCall(
-        Features.use((features) => features.run(target, input, options)),
-        { feature: keyOf(target), input, options },
-      )
-    return Object.assign(run, { feature: { kind, name } })
-  })
+/** The bindings of the built-ins of a kind, but for those that the project replaces. */
+export type Builtins<K extends Kind, Replaced extends string = never> = Omit<BuiltinTypes[K], Replaced>
+
+/** For generated code. `own` has a hash for each of the project's features, which ties `Group`'s types to the files. */
+export const bind = <Group>(kind: Kind, own: Readonly<Record<string, string>>): Group => {
+  const bindings = Record.map<string, string, unknown>(
+    { ...builtinSignatures[kind], ...own },
+    (signature, name) => {
+      const target: Target = { kind, name, signature }
+      const run = (input?: unknown, options: RunOptions = {}) =>
+        asSoleCall(
+          Features.use((features) => features.run(target, input, options)),
+          { feature: keyOf(target), input, options },
+        )
+      return Object.assign(run, { feature: { kind, name } })
+    },
+  )
   return bindings as Group
 }

@@ -60,6 +60,7 @@ export type { SkillDefinition, SkillMatch } from "../../skills/skill.ts"
 export {
   bind,
   type Binding,
+  type Builtins,
   type ErrorOf,
   type FieldOf,
   type ResultOf,

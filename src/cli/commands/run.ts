@@ -136,7 +136,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       })
       if (process.stderr.isTTY) yield* reportDiagnostics(ignoredKeys(feature, catalog))
       const request = { feature, input, options, yes, json }
-      if (chat) return yield* (yield* modes).converse(request)
+      if (chat) return yield* (yield* modes).chatWith(request)
       if (cluster) return yield* (yield* modes).submit(request, runId, detach)
       return yield* feature.form === "workflow" || runId !== undefined
         ? (yield* modes).record(request, {

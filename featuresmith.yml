@@ -1,2 +1,0 @@
-features: [examples/start/features]
-bindings: examples/start/features.gen.ts
