@@ -24,11 +24,11 @@ export const drain = async (cwd: string, sizes: ReadonlyArray<number>): Promise<
   try {
     for (const size of sizes) {
       const url = postgres.newDatabase()
-      await Cluster.use(({ submit }) =>
+      const submitAll = Cluster.use(({ submit }) =>
         Effect.forEach(Array(size), () => submit("nap"), { concurrency: 8 }),
-      ).pipe(
-        Effect.provide(Layer.provide(Cluster.layer({ url }), Features.layer({ cwd }))),
-        Effect.runPromise,
+      )
+      await Effect.runPromise(
+        Effect.provide(submitAll, Layer.provide(Cluster.layer({ url }), Features.layer({ cwd }))),
       )
       const env = { ...process.env, FEATURESMITH_CLUSTER_URL: url }
       const worker = spawn(process.execPath, [bin, "worker", "--concurrency", "100"], { cwd, env })

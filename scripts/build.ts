@@ -41,7 +41,7 @@ await build({
       groups: Object.entries({
         "node-version": /platform.node-version/,
         parsing: /definition.parse|discovery.scan|platform.package/,
-        core: /api.effect.(features|binding)|execution.approval|durable.errors/,
+        core: /api.effect./,
         agent: /execution.agent.run/,
         reply: /model.(reply|request|model)\./,
         chat: /model.chat/,

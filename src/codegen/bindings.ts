@@ -99,8 +99,7 @@ export const renderBuiltins = (catalog: Catalog): string => {
   const printMember = memberPrinter(catalog, "", new Set())
   const byKind = (print: (features: ReadonlyArray<Feature>) => string): string =>
     block(kinds.map((kind) => `${kind}: ${print(catalog.features(kind))},`))
-  return `// Generated from builtin/ by scripts/build.ts.
-import type * as F from "./index.ts"
+  return `// Generated from builtin/ by scripts/build.ts.\nimport type * as F from "./index.ts"
 
 export interface BuiltinTypes ${byKind((features) => block(features.map(printMember)))}
 

@@ -10,7 +10,7 @@ import { pack, unpack, type Unpacking } from "./codec.ts"
 import { entryKeys, type RunEntry } from "./entries.ts"
 import type { History } from "./history.ts"
 import { partsIn, split } from "./parts.ts"
-import { partPrefix, readPacked, type Store, type StoreFailure } from "./store.ts"
+import { partPrefix, readPacked, type Rows, type Store, type StoreFailure } from "./store.ts"
 
 export class Ledger {
   readonly history: History
@@ -23,7 +23,7 @@ export class Ledger {
   #failure: StoreFailure | undefined
   #waiting:
     | {
-        readonly rows: Record<string, string | null>
+        readonly rows: Rows
         readonly written: Deferred.Deferred<void, StoreFailure>
       }
     | undefined

@@ -28,6 +28,8 @@ export interface Keeping<E> {
   /** `false` while there is no store, which reading must not create. */
   readonly exists: () => boolean
   readonly statusOf: (row: SummaryRow) => RunStatus
+  /** Completes the record of a run whose owner has died, and says whether the row has changed. */
+  readonly recover?: (row: RunRow) => Effect.Effect<boolean, E>
   readonly damaged: (id: string, what: string) => E
   readonly project: ProjectShape
 }
@@ -45,13 +47,14 @@ export const checkId = (id: string): Effect.Effect<void, RunError> =>
         }),
       )
 
-export const rowOf = <E>({ query, exists }: Keeping<E>, id: string): Effect.Effect<RunRow, RunError | E> =>
+export const rowOf = <E>(keeping: Keeping<E>, id: string): Effect.Effect<RunRow, RunError | E> =>
   Effect.gen(function* () {
+    const { query, exists, recover } = keeping
     yield* checkId(id)
     const row = exists() ? yield* query((tables) => tables.find(id)) : undefined
-    return (
-      row ?? (yield* runError(id, "NotFound", "does not exist; `featuresmith runs list` shows those that do"))
-    )
+    if (row === undefined)
+      return yield* runError(id, "NotFound", "does not exist; `featuresmith runs list` shows those that do")
+    return recover && (yield* recover(row)) ? yield* rowOf(keeping, id) : row
   })
 
 const StoredOrigin = Schema.Struct({

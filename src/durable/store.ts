@@ -12,13 +12,16 @@ import { partsIn, rejoin } from "./parts.ts"
 
 export type StoreFailure = StorageError | RunError
 
+/** Texts by key. `null` deletes. */
+export type Rows = Record<string, string | null>
+
 /** One run's rows, for as long as this process owns it. */
 export interface Store<E = StoreFailure> {
   /** All but the timeline. A part's text is left empty. */
   readonly rows: ReadonlyArray<readonly [key: string, text: string]>
   readonly read: (keys: ReadonlyArray<string>) => Effect.Effect<ReadonlyMap<string, string>, E>
-  /** All or none, and on disk when it returns. `null` deletes. */
-  readonly write: (rows: Record<string, string | null>) => Effect.Effect<void, E>
+  /** All or none, and on disk when it returns. */
+  readonly write: (rows: Rows) => Effect.Effect<void, E>
   /** Fails unless the run is still this process's to go on with. */
   readonly confirm: Effect.Effect<void, E>
   readonly damaged: (what: string) => E

@@ -18,7 +18,7 @@ import { entryKeys } from "./entries.ts"
 import { PendingApproval, RunSuspended } from "./errors.ts"
 import { type Format1Rows, Format1State, Format1Step, Format1Trace } from "./format-1/rows.ts"
 import { type RunStatus, runStatuses } from "./runs.ts"
-import type { Store } from "./store.ts"
+import type { Rows, Store } from "./store.ts"
 import { longestError, type Trace } from "./timeline.ts"
 
 const nullable = Schema.NullOr(Schema.String)
@@ -145,7 +145,7 @@ export class RunTables {
   }
 
   /** Whether the claim still holds, and the rows have been written. */
-  write({ number, claims }: Claim, rows: Record<string, string | null>): Query<boolean> {
+  write({ number, claims }: Claim, rows: Rows): Query<boolean> {
     return Effect.map(
       this.sql.unsafe(this.#writing, [JSON.stringify(rows), number, claims]),
       ({ length }) => length > 0,
@@ -185,6 +185,11 @@ export class RunTables {
       format1Steps(this.sql`SELECT key, value, trace FROM ${this.#step} WHERE run = ${number}`),
       (steps) => (format1 || steps.length > 0 ? { steps, state: format1 ?? undefined } : undefined),
     )
+  }
+
+  owners(): Query<Set<string>> {
+    const found = this.sql<{ owner: string }>`SELECT DISTINCT owner FROM ${this.run} WHERE status = 'running'`
+    return Effect.map(found, (rows) => new Set(rows.map(({ owner }) => owner)))
   }
 
   /** Runs that can still be continued, failed ones among them, are never pruned. */

@@ -35,13 +35,13 @@ export interface Call {
   /** The input may come from a model or an MCP client… */
   readonly untrusted: boolean
   /** …except for these strings, which a workflow's author or caller wrote. */
-  readonly vouched?: ReadonlySet<unknown> | undefined
+  readonly vouched: ReadonlySet<unknown> | undefined
   /** A model has replied earlier in the run, so what steps hand on may be its text. */
   readonly modelSpoke: boolean
   /** Later steps will see what this call changes in the options. */
   readonly passesOn: boolean
   /** For a tool: the agent that called it, and its conversation. */
-  readonly caller?: { readonly agent: string; readonly history: ReadonlyArray<Message> } | undefined
+  readonly caller: { readonly agent: string; readonly history: ReadonlyArray<Message> } | undefined
 }
 
 /** A feature's input, once it has been checked. */
@@ -77,11 +77,8 @@ export type Executor<D extends Definition = Definition> = (
   call: Call,
 ) => Running
 
-/** Chooses what runs a feature. Test doubles are a layer around it. */
-export class Executors extends Context.Service<
-  Executors,
-  { readonly of: (feature: Feature) => Effect.Effect<(args: Arguments, call: Call) => Running> }
->()("featuresmith/Executors") {}
+/** What runs a feature of any form. Test doubles are a layer around it. */
+export class Executors extends Context.Service<Executors, Executor>()("featuresmith/Executors") {}
 
 /** `content` is for spans that were asked to hold it. */
 export const emit = (
@@ -89,5 +86,9 @@ export const emit = (
   happening: Happening,
   content?: unknown,
 ): void => {
-  if (id !== undefined) listener?.({ ...happening, callId: id, parentId, from, depth }, content)
+  if (id === undefined || listener === undefined) return
+  // Written out for the commonest, since a spread of many shapes is slow.
+  if (happening._tag === "Text")
+    listener({ _tag: "Text", text: happening.text, callId: id, parentId, from, depth })
+  else listener({ ...happening, callId: id, parentId, from, depth }, content)
 }

@@ -1,4 +1,5 @@
 /** The one way to run a feature: limits, validation, approval, recording and events, around its executor. */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
@@ -51,7 +52,9 @@ export const checkOutput = ({ form, output }: Feature, value: unknown): Result.R
 }
 
 const attempt = (feature: Feature, args: Arguments, call: Call): Running => {
-  const run = Executors.use(({ of }) => Effect.flatMap(of(feature), (executor) => executor(args, call)))
+  const run = Effect.withFiber((fiber): Running =>
+    Context.getUnsafe(fiber.context, Executors)(feature, args, call),
+  )
   const guarded = feature.form === "workflow" || feature.form === "agent" ? run : whenReady(call, run)
   if (feature.output === undefined) return guarded
   return Effect.flatMap(guarded, (outcome) => {

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { lazyImport } from "../platform/lazy.ts"
 import { runJavaScript } from "./action/javascript.ts"
-import { type Executors, outcomeOf } from "./call.ts"
+import { type Executor, outcomeOf } from "./call.ts"
 
 const commands = lazyImport(() => import("./action/command.ts"))
 const python = lazyImport(() => import("./action/python.ts"))
@@ -10,24 +10,21 @@ const workflows = lazyImport(() => import("./workflow/run.ts"))
 const agents = lazyImport(() => import("./agent/run.ts"))
 const skills = lazyImport(() => import("../skills/body.ts"))
 
-export const executorOf: Executors["Service"]["of"] = (feature) => {
+export const runByForm: Executor = (feature, args, call) => {
   switch (feature.form) {
     case "javascript":
-      return Effect.succeed(runJavaScript.bind(undefined, feature))
+      return runJavaScript(feature, args, call)
     case "command":
-      return Effect.map(commands, ({ runCommand }) => runCommand.bind(undefined, feature))
+      return Effect.flatMap(commands, ({ runCommand }) => runCommand(feature, args, call))
     case "python":
-      return Effect.map(python, ({ runPython }) => runPython.bind(undefined, feature))
+      return Effect.flatMap(python, ({ runPython }) => runPython(feature, args, call))
     case "workflow":
-      return Effect.map(workflows, ({ runWorkflow }) => runWorkflow.bind(undefined, feature))
+      return Effect.flatMap(workflows, ({ runWorkflow }) => runWorkflow(feature, args, call))
     case "agent":
-      return Effect.map(agents, ({ runAgent }) => runAgent.bind(undefined, feature))
+      return Effect.flatMap(agents, ({ runAgent }) => runAgent(feature, args, call))
     case "skill":
-      return Effect.map(
-        skills,
-        ({ skillBody }) =>
-          (_, { catalog }) =>
-            Effect.map(skillBody(catalog, feature), outcomeOf),
+      return Effect.flatMap(skills, ({ skillBody }) =>
+        Effect.map(skillBody(call.catalog, feature), outcomeOf),
       )
   }
 }

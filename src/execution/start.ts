@@ -83,7 +83,9 @@ export const start = <A, E>(
       place: outer?.place,
       untrusted: untrusted || (outer?.untrusted ?? false),
       modelSpoke: script?.modelSpoke ?? false,
+      vouched: undefined,
       passesOn: false,
+      caller: undefined,
     }
     return run(call, script)
   })

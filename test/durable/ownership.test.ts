@@ -1,5 +1,6 @@
 import { Effect, Exit, Fiber } from "effect"
 import { Features } from "featuresmith"
+import { readdirSync, utimesSync } from "node:fs"
 import { describe, expect, it } from "vitest"
 import { durable, step, waitForGo } from "../support/durable.ts"
 import { eventually, expectEnded, js, project, sh } from "../support/project.ts"
@@ -32,6 +33,23 @@ describe("ownership", () => {
     p.write({ go: "" })
     await Promise.all(both)
     expect(p.lines("log")).toEqual(["1", "wait", "wait", "2"])
+  })
+
+  it("leaves what a killed owner had finished for as long as its run needs it", async () => {
+    const p = project({
+      ...files,
+      "actions/wait.js": js('() => fs.existsSync("$DIR/go") || process.kill(process.pid, "SIGKILL")'),
+    })
+    await p.cli(["run", "w", "--run-id", "r"])
+    const left = () => readdirSync(p.path(".featuresmith/owners"))
+    await eventually(left).toHaveLength(1)
+    utimesSync(p.path(".featuresmith/owners", left()[0]!), 1000, 1000)
+    const another = () => p.cli(["run", "two", "--run-id", crypto.randomUUID()])
+    await another()
+    p.write({ go: "" })
+    await p.cli(["runs", "resume", "r"])
+    await another()
+    expect([p.lines("log"), left()]).toEqual([["1", "2", "2", "2"], []])
   })
 
   it("lets ten processes record at once", async () => {

@@ -1,4 +1,5 @@
 /** Generated programs, disturbed by kills, edits and resumes. `SEEDS=200` tries more of them. */
+import { Runs } from "featuresmith"
 import { expect, it } from "vitest"
 import { calls, modelServer, toolResults } from "../support/model-server.ts"
 import { js, project } from "../support/project.ts"
@@ -118,6 +119,7 @@ it.each(Array.from({ length: Number(process.env.SEEDS ?? 8) }, (_, seed) => seed
       expect(life).toBeLessThan(40)
       // What was in flight beside a kill or a failure may have ended unseen.
       if (status === 3) for (const name of namesOf("end", log().slice(before))) finished.add(name)
+      if (signal) await p.use(Runs.show("r"))
       for (const { name } of p.sql(finishedWork, "runs.db")) finished.add(name)
       if (life < 5 && random.chance(0.5)) {
         const edited = random.pick(Object.keys(files))

@@ -47,6 +47,7 @@ describe("resuming", () => {
       await sleep(delay)
       child.kill("SIGKILL")
       await ended
+      await p.cli(["runs", "show", id])
       const stored = p.sql(
         `SELECT value ->> 'result' ->> 'value' AS result FROM entry JOIN run ON run.number = entry.run
         WHERE id = '${id}' AND key LIKE '/%' AND value ->> 'name' = 'mark' AND value ->> 'kind' = 'action' AND result NOT NULL`,

@@ -107,7 +107,7 @@ describe("the store", () => {
     await p.spawn("strace", [...tracing, process.execPath, bin, "run", "w"]).ended
     const order = p
       .lines("trace")
-      .map((line) => (/sync\(.*runs\.db-wal/.test(line) ? "s" : /write\(.*\/log>/.test(line) ? "a" : ""))
+      .map((line) => (/sync\(.*owners\//.test(line) ? "s" : /write\(.*\/log>/.test(line) ? "a" : ""))
     expect(/as+as+as/.test(order.join(""))).toBe(synced)
   })
 })

@@ -39,10 +39,9 @@ describe("two calls of one agent at once", () => {
       opened.get(callId).kind === "agent" ? callId : agentOf(opened.get(parentId))
     const told = events.filter(({ _tag }) => _tag === "ToolResult" || _tag === "Text")
     const byCall = Map.groupBy(told, agentOf).values()
-    expect(Array.from(byCall, (own) => own.map(({ text, result }) => text ?? result)).sort()).toEqual([
-      ["left", "left"],
-      ["right", "right"],
-    ])
+    expect(new Set(byCall.map((own) => own.map(({ text, result }) => text ?? result).join()))).toEqual(
+      new Set(["left,left", "right,right"]),
+    )
     expect([...opened.values()].filter(({ parentId }) => !opened.has(parentId))).toMatchObject([
       { from: "w" },
     ])

@@ -8,7 +8,7 @@ import { newestCatalog, Project } from "../../discovery/project.ts"
 import type { RunsShape } from "../../durable/runs.ts"
 import { makeSpares } from "../../execution/action/spares.ts"
 import { Executors, type RunServices } from "../../execution/call.ts"
-import { executorOf } from "../../execution/executors.ts"
+import { runByForm } from "../../execution/executors.ts"
 import { McpClients, Spares } from "../../execution/services.ts"
 import { makeBackends } from "../../model/backends.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
@@ -71,7 +71,7 @@ export const runServicesLayer = (
   mcpIdle: Duration.Input = Infinity,
 ): Layer.Layer<Exclude<RunServices, Project>, never, Project> =>
   Layer.mergeAll(
-    Layer.succeed(Executors, { of: executorOf }),
+    Layer.succeed(Executors, runByForm),
     modelLayer(backends),
     sparesLayer,
     mcpLayer(mcpIdle),

@@ -6,7 +6,7 @@ import type { CallError, FeatureError } from "../../core/errors.ts"
 import { type FeatureId, keyOf } from "../../core/kinds.ts"
 import { InferenceResult, noStats, type TypedResult } from "../../core/result.ts"
 import type { ConfigError } from "../../discovery/config.ts"
-import { Executors, plainOf } from "../../execution/call.ts"
+import { type Executor, Executors, plainOf } from "../../execution/call.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
 import type { Binding } from "../effect/binding.ts"
 import { featuresLayer, type ProjectServices } from "../effect/features.ts"
@@ -64,15 +64,13 @@ export interface TestOptions extends Omit<LayerOptions, "backends" | "model"> {
 const doublesLayer = (doubles: ReadonlyArray<Double>): Layer.Layer<Executors, never, Executors> =>
   Layer.effect(
     Executors,
-    Executors.useSync((real) => ({
-      of: (feature) => {
-        const { run } = doubles.findLast((each) => keyOf(each.feature) === keyOf(feature)) ?? {}
-        const modelSpoke = feature.form === "agent"
-        return run
-          ? Effect.succeed((args) => Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke })))
-          : real.of(feature)
-      },
-    })),
+    Executors.useSync((real): Executor => (feature, args, call) => {
+      const { run } = doubles.findLast((each) => keyOf(each.feature) === keyOf(feature)) ?? {}
+      const modelSpoke = feature.form === "agent"
+      return run
+        ? Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke }))
+        : real(feature, args, call)
+    }),
   )
 
 /** `Features.layer()`, with a scripted model and doubles. */

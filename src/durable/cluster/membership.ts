@@ -51,12 +51,10 @@ const caretaker = Effect.fnUntraced(function* (beat: Duration.Duration, kept: Co
   const tables = yield* clusterTables
   let missed = new Map<string, number>()
   const look = Effect.gen(function* () {
-    const owners = yield* tables.sql<{
-      owner: string
-    }>`SELECT DISTINCT owner FROM ${tables.run} WHERE status = 'running'`
+    const owners = [...(yield* tables.owners())]
     const alive = yield* living
     missed = new Map(
-      owners.flatMap(({ owner }) => (alive.has(owner) ? [] : [[owner, (missed.get(owner) ?? 0) + 1]])),
+      owners.flatMap((owner) => (alive.has(owner) ? [] : [[owner, (missed.get(owner) ?? 0) + 1]])),
     )
     for (const [owner, looks] of missed) if (looks >= looksBeforeTakeover) yield* takeOverFrom(tables, owner)
   })

@@ -3,7 +3,7 @@
  * however the process ends: no heartbeat to wait out, and no process id to be reused.
  */
 import * as Result from "effect/Result"
-import { mkdirSync, readdirSync, rmSync } from "node:fs"
+import { readdirSync } from "node:fs"
 import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
 import { statOf } from "../../platform/files.ts"
@@ -24,12 +24,10 @@ export const isAlive = (folder: string, owner: string): boolean => {
   )
 }
 
-/** The name for a new owner's file. Those of the dead are cleared away. */
-export const newOwner = (folder: string): string => {
-  mkdirSync(folder, { recursive: true })
-  // A young file may be one whose owner is about to lock it.
-  const isStale = (name: string): boolean =>
-    Date.now() - (statOf(join(folder, name))?.mtimeMs ?? 0) > 60_000 && !isAlive(folder, name)
-  for (const name of readdirSync(folder).filter(isStale)) rmSync(join(folder, name), { force: true })
-  return crypto.randomUUID()
-}
+/** The files of owners that have died, logs included. A young one may be about to be locked. */
+export const leftBehind = (folder: string): Array<{ readonly owner: string; readonly path: string }> =>
+  readdirSync(folder)
+    .map((name) => ({ owner: name.split(".", 1)[0] ?? "", path: join(folder, name) }))
+    .filter(
+      ({ owner, path }) => Date.now() - (statOf(path)?.mtimeMs ?? 0) > 60_000 && !isAlive(folder, owner),
+    )

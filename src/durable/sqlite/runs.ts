@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
+import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
 import { join } from "node:path"
@@ -10,9 +11,8 @@ import { messageOf } from "../../core/text.ts"
 import { Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
 import { runnerOn } from "../../execution/start.ts"
-import { rootCause, statOf, StorageError } from "../../platform/files.ts"
-import { onDemand } from "../../platform/lazy.ts"
-import { formatVersion, inFile, isDamage, type Migrations, openStore } from "../../platform/sqlite.ts"
+import { rootCause, statOf, StorageError, storageError } from "../../platform/files.ts"
+import { inFile, isDamage } from "../../platform/sqlite.ts"
 import { type RunError, runError } from "../errors.ts"
 import { journaled } from "../journaled.ts"
 import {
@@ -28,39 +28,15 @@ import {
 } from "../records.ts"
 import type { DurableError, Origin, RecordOptions, RunsShape } from "../runs.ts"
 import type { Sitting } from "../session.ts"
-import { endingOf, type RunRow, RunTables } from "../tables.ts"
-import { isAlive, newOwner } from "./owner.ts"
-import { startStoreProcess } from "./store-process.ts"
+import { endingOf, type RunRow, type SummaryRow } from "../tables.ts"
+import { loggedBy } from "./log.ts"
+import { loggedStore } from "./logged-store.ts"
+import { openRunsFile, type RunsFile } from "./open.ts"
+import { isAlive } from "./owner.ts"
 
-const migrations: Migrations = [
-  [
-    `CREATE TABLE IF NOT EXISTS run (
-      number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT, status TEXT NOT NULL,
-      owner TEXT, origin TEXT, approvals TEXT, error TEXT, started INTEGER NOT NULL, updated INTEGER NOT NULL)`,
-    "CREATE INDEX IF NOT EXISTS run_by_age ON run (updated)",
-    `CREATE TABLE IF NOT EXISTS step (
-      run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, key TEXT NOT NULL, value TEXT, trace TEXT,
-      PRIMARY KEY (run, key)) WITHOUT ROWID`,
-  ],
-  [
-    "ALTER TABLE run ADD COLUMN claims INTEGER NOT NULL DEFAULT 0",
-    "ALTER TABLE run ADD COLUMN format1 TEXT",
-    "UPDATE run SET format1 = json_object('status', status, 'approvals', json(coalesce(approvals, '[]')))",
-    `CREATE TABLE entry (
-      run INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, key TEXT NOT NULL, value TEXT,
-      PRIMARY KEY (run, key)) WITHOUT ROWID`,
-  ],
-]
-
-const cancelPollMillis = 250
+/** How far behind `runs.db` may be, and how soon a cancel is noticed. */
+const pollMillis = 250
 const pruneEveryMillis = 3_600_000
-
-interface Opened {
-  readonly tables: RunTables
-  readonly isAlive: () => boolean
-  /** This process's name as an owner, which it takes when it first runs something. */
-  readonly owner: Effect.Effect<string, unknown>
-}
 
 export const makeLocalRuns: (
   services: Context.Context<RunServices>,
@@ -72,22 +48,12 @@ export const makeLocalRuns: (
   const scope = yield* Effect.scope
   let prunedAt = 0
 
-  const open = Effect.gen(function* () {
-    const { sql, hold, isAlive } = yield* startStoreProcess(path, settings.sync)
-    if (!statOf(path) || (yield* formatVersion(sql)) !== migrations.length)
-      yield* Effect.scoped(openStore(path, migrations))
-    const owner = yield* onDemand(
-      Effect.tap(
-        Effect.sync(() => newOwner(owners)),
-        (name) => hold(join(owners, name)),
-      ),
-    )
-    return { tables: new RunTables(sql, ""), isAlive, owner } satisfies Opened
-  })
   // A failed attempt leaves no process behind, and one whose process has died is replaced.
   const [opened, discard] = yield* Effect.cachedInvalidateWithTTL(
     Effect.flatMap(Scope.fork(scope), (own) =>
-      Effect.onError(Scope.provide(open, own), () => Scope.close(own, Exit.void)),
+      Effect.onError(Scope.provide(openRunsFile(path, owners, settings.sync), own), () =>
+        Scope.close(own, Exit.void),
+      ),
     ),
     (exit) => (Exit.isSuccess(exit) ? Infinity : 0),
   )
@@ -106,12 +72,25 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
     Effect.mapError(inFile(path)(effect), (error) =>
       isDamage(error) || Schema.isSchemaError(error.cause) ? damaged(messageOf(rootCause(error))) : error,
     )
-  const keepingOn = (store: Effect.Effect<Opened, unknown>): Keeping<StorageError> => ({
+  const isOrphan = ({ status, owner }: SummaryRow): boolean =>
+    status === "running" && !isAlive(owners, owner ?? "")
+  const recover = Effect.fnUntraced(function* ({ tables }: RunsFile, row: RunRow) {
+    const writes = yield* Effect.tryPromise(() => loggedBy(owners, row.owner ?? "", row))
+    // As one write, since another process may be at the same, and must never leave an earlier state.
+    yield* tables.write(
+      row,
+      writes.reduce((all, rows) => Object.assign(all, rows), {}),
+    )
+    yield* tables.release(row, { status: "interrupted" })
+    return true
+  })
+  const keepingOn = (file: Effect.Effect<RunsFile, unknown>): Keeping<StorageError> => ({
     project,
-    query: (use) => worded(Effect.flatMap(store, ({ tables }) => use(tables))),
+    query: (use) => worded(Effect.flatMap(file, ({ tables }) => use(tables))),
     exists: () => statOf(path) !== undefined,
-    statusOf: ({ status, owner }) =>
-      status === "running" && !isAlive(owners, owner ?? "") ? "interrupted" : status,
+    statusOf: (row) => (isOrphan(row) ? "interrupted" : row.status),
+    recover: (row) =>
+      isOrphan(row) ? worded(Effect.flatMap(file, (found) => recover(found, row))) : Effect.succeed(false),
     damaged: (id, what) =>
       new StorageError({
         path,
@@ -121,8 +100,7 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
   const keeping = keepingOn(current)
 
   const objectionTo = (row: RunRow, origin: Origin | undefined): RunError | undefined => {
-    if (keeping.statusOf(row) === "running")
-      return runError(row.id, "Owned", "is being run by another live process")
+    if (row.status === "running") return runError(row.id, "Owned", "is being run by another live process")
     if (row.status === "rejected" || row.status === "cancelled")
       return runError(row.id, "Ended", `was ${row.status}`)
     const why =
@@ -137,14 +115,15 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
     const store = yield* worded(current)
     // A run stays with the store process that holds its owner's lock.
     const mine = keepingOn(Effect.succeed(store))
-    const owned = { status: "running", owner: yield* worded(store.owner) }
+    const { name: owner, logs } = yield* worded(store.owner)
+    const owned = { status: "running", owner }
     const told = origin && storedOrigin(origin, project.catalog())
     if (Date.now() - prunedAt > pruneEveryMillis) {
       prunedAt = Date.now()
       yield* mine.query((tables) => tables.prune(settings))
     }
     const added = yield* mine.query((tables) => tables.add({ id, ...owned, ...told }))
-    if (added) return { mine, row: added, isNew: true, store }
+    if (added) return { mine, row: added, isNew: true, store, logs }
     const row = yield* rowOf(mine, id)
     const objection = objectionTo(row, redo ? undefined : origin)
     if (objection) return yield* objection
@@ -152,29 +131,8 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
     const claims = row.claims + 1
     const columns = { ...owned, claims, approvals: null, error: null, ...(redo && told) }
     if (yield* mine.query((tables) => tables.change(row, columns)))
-      return { mine, row: { ...row, claims }, isNew: false, store }
+      return { mine, row: { ...row, claims }, isNew: false, store, logs }
     return yield* runError(id, "Owned", "is being run by another live process")
-  })
-
-  const sittingFor = Effect.fnUntraced(function* (
-    { mine, row, isNew, store }: Effect.Success<ReturnType<typeof claim>>,
-    redo: Sitting["redo"],
-  ) {
-    const rows = isNew ? [] : yield* mine.query((tables) => tables.entries(row))
-    const probe = Effect.asVoid(mine.query((tables) => tables.isRunning(row)))
-    return {
-      runId: row.id,
-      salt: String(row.started),
-      store: {
-        ...storeOf(mine, row, rows),
-        // While the store process lives it holds the owner's lock, so the run is still ours.
-        confirm: Effect.suspend(() => (store.isAlive() ? Effect.void : probe)),
-      },
-      catalog: project.catalog(),
-      redo,
-      keepsInput: row.origin === null,
-      format1: isNew ? undefined : yield* mine.query((tables) => tables.format1(row)),
-    } satisfies Sitting
   })
 
   const record = <A, E, R>(
@@ -182,20 +140,46 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
     effect: Effect.Effect<A, E, R>,
     options: RecordOptions = {},
   ): Effect.Effect<A, E | DurableError, R> =>
-    Effect.acquireUseRelease(
-      claim(id, options),
-      (claimed) => {
-        const isRunning = claimed.mine.query((tables) => tables.isRunning(claimed.row))
+    Effect.uninterruptibleMask((restore) =>
+      Effect.gen(function* () {
+        const { mine, row, isNew, store: file, logs } = yield* claim(id, options)
+        const isRunning = mine.query((tables) => tables.isRunning(row))
+        const release = (exit: Exit.Exit<unknown, unknown>) =>
+          mine.query((tables) => tables.release(row, endingOf(exit, secrets)))
+        const [rows, format1, log] = yield* Effect.all([
+          isNew ? Effect.succeed([]) : mine.query((tables) => tables.entries(row)),
+          isNew ? Effect.undefined : mine.query((tables) => tables.format1(row)),
+          worded(Effect.sync(() => logs.take())),
+        ]).pipe(Effect.onError((cause) => Effect.ignore(release(Exit.failCause(cause)))))
+        const confirm = Effect.suspend(() => (file.isAlive() ? Effect.void : Effect.asVoid(isRunning)))
+        const store = loggedStore({ ...storeOf(mine, row, rows), confirm }, (batch) =>
+          Effect.mapError(log.append(row, batch), (cause) => storageError(path, cause)),
+        )
         const cancellation = Effect.andThen(
-          Effect.repeat(Effect.delay(isRunning, cancelPollMillis), { while: (running) => running }),
+          Effect.repeat(Effect.delay(Effect.andThen(store.copy, isRunning), pollMillis), {
+            while: (running) => running,
+          }),
           Effect.failSync(() => runError(id, "Ended", "was cancelled")),
         )
-        return Effect.flatMap(sittingFor(claimed, options.redo), (sitting) =>
-          Effect.raceFirst(journaled(effect, sitting), cancellation),
+        const sitting: Sitting = {
+          runId: id,
+          salt: String(row.started),
+          store,
+          catalog: project.catalog(),
+          redo: options.redo,
+          keepsInput: row.origin === null,
+          format1,
+        }
+        const exit = yield* Effect.exit(restore(Effect.raceFirst(journaled(effect, sitting), cancellation)))
+        const finish = Effect.andThen(
+          store.copy,
+          Effect.map(release(exit), () => logs.giveBack(log)),
         )
-      },
-      ({ mine, row }, exit) =>
-        Effect.asVoid(mine.query((tables) => tables.release(row, endingOf(exit, secrets)))),
+        // While the disk is full, the run stays ours, and its log is there for whoever comes after.
+        const later = Effect.retry(finish, { schedule: Schedule.spaced("1 second"), while: file.isAlive })
+        yield* Effect.tapError(finish, () => Effect.forkIn(Effect.interruptible(later), scope))
+        return yield* exit
+      }),
     )
 
   return {

@@ -21,9 +21,9 @@ export interface StoreProcess {
   readonly isAlive: () => boolean
 }
 
-type Rows = Effect.Effect<ReadonlyArray<object>, SqlError>
+type Answered = Effect.Effect<ReadonlyArray<object>, SqlError>
 
-const failure = (message: string): Rows =>
+const failure = (message: string): Answered =>
   Effect.fail(new SqlError({ reason: new UnknownError({ cause: new Error(message), message }) }))
 
 export const startStoreProcess: (
@@ -34,12 +34,13 @@ export const startStoreProcess: (
   const child = spawn(process.execPath, ["--eval", program], {
     ...inOwnGroup,
     env: {},
+    serialization: "advanced",
     stdio: ["ignore", "ignore", "ignore", "ipc"],
   })
-  const waiting = new Map<number, (rows: Rows) => void>()
+  const waiting = new Map<number, (rows: Answered) => void>()
   const ended = Deferred.makeUnsafe<void>()
   const isAlive = (): boolean => !Deferred.isDoneUnsafe(ended)
-  const gone = (): Rows => failure("the process that writes this file has ended")
+  const gone = (): Answered => failure("the process that writes this file has ended")
   let requests = 0
 
   child.on("message", (answers: ReadonlyArray<StoreAnswer>) => {
@@ -62,7 +63,7 @@ export const startStoreProcess: (
     return Deferred.await(ended)
   })
 
-  const ask = (text: string, params?: ReadonlyArray<unknown>): Rows =>
+  const ask = (text: string, params?: ReadonlyArray<unknown>): Answered =>
     Effect.callback((resume) => {
       if (!child.connected) return resume(gone())
       waiting.set(++requests, resume)

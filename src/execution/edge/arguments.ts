@@ -81,8 +81,8 @@ const givenValues = (
   handedOn: boolean,
 ): Array<unknown> => {
   const { shape, named, values } = args
-  if (shape === "context") return fromContext(parameters, args)
   const byName = parameters.map(({ name }) => own(named, name))
+  if (shape === "context") return byName.includes(undefined) ? fromContext(parameters, args) : byName
   if (shape === "list") return byName.map((value, i) => value ?? values[i])
   // A workflow and its first step may give different names to the same arguments.
   return handedOn && byName.every(Predicate.isUndefined) ? parameters.map((_, i) => values[i]) : byName

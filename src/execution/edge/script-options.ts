@@ -1,5 +1,6 @@
 /** The `options` that a script is handed: its own copy, from which its changes are read back as a value. */
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import { isDeepStrictEqual } from "node:util"
 import { mapPlain, type Named } from "../../core/plain.ts"
 import type { Call } from "../call.ts"
@@ -48,6 +49,7 @@ const noPatch: Patch = { set: {}, unset: [] }
 
 const patchOf = (before: Named, copy: unknown): Patch => {
   const after = Predicate.isObject(copy) ? copy : {}
+  if (Record.isEmptyReadonlyRecord(before) && Record.isEmptyReadonlyRecord(after)) return noPatch
   const written = Object.keys(after).filter(
     (key) =>
       !Object.getOwnPropertyDescriptor(after, key)?.get &&

@@ -54,7 +54,8 @@ type StepResult =
 
 type Ran = Extract<StepResult, { _tag: "Ran" }>
 
-const ran = (outcome: Outcome): Ran => ({ _tag: "Ran", outcome, named: [] })
+/** A `parallel` step's holds the named results of its branches. */
+type StepOutcome = Outcome & { readonly named?: Ran["named"] }
 
 const listOf = (outcomes: ReadonlyArray<Outcome | undefined>): Outcome => ({
   value: outcomes.map((outcome) => outcome?.value),
@@ -113,7 +114,7 @@ const callFeature = (step: CallStep, scope: StepScope, call: Call): Running => {
   return Effect.map(Effect.forEach(items, run, { concurrency: step.concurrency }), listOf)
 }
 
-const runBranches = (step: ParallelStep, scope: StepScope, outer: Call): Running<Ran> => {
+const runBranches = (step: ParallelStep, scope: StepScope, outer: Call): Running<StepOutcome> => {
   const placeOf = scope.placeOf ?? (step.retry > 0 ? new MemoryPlace().steps() : undefined)
   const call = { ...outer, passesOn: false }
   const all = Effect.forEach(step.parallel, (branch) => runStep(branch, { ...scope, placeOf }, call), {
@@ -122,8 +123,7 @@ const runBranches = (step: ParallelStep, scope: StepScope, outer: Call): Running
   return Effect.map(withAttempts(step, all, outer), (results) => {
     const finished = results.map((result) => (result._tag === "Ran" ? result : undefined))
     return {
-      _tag: "Ran",
-      outcome: listOf(finished.map((result) => result?.outcome)),
+      ...listOf(finished.map((result) => result?.outcome)),
       named: finished.flatMap((result) => result?.named ?? []),
     }
   })
@@ -142,20 +142,20 @@ const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepResult>
     emit(subcall(outer), { _tag: "StepEnd", step: { number, label }, status: "skipped", millis: 0 })
     return Effect.succeed({ _tag: "Skipped" })
   }
-  const work = (call: Call): Running<Ran> => {
+  const work = (call: Call): Running<StepOutcome> => {
     switch (step._tag) {
       case "Call":
-        return Effect.map(callFeature(step, scope, call), ran)
+        return callFeature(step, scope, call)
       case "Parallel":
         return runBranches(step, scope, call)
     }
   }
   const opening = () => ({ _tag: "StepStart", step: { number, label } }) as const
   return Effect.mapBoth(observed(outer, opening, undefined, work), {
-    onSuccess: (result) =>
-      id === undefined
-        ? result
-        : { ...result, named: [...result.named, [id, result.outcome.value] as const] },
+    onSuccess: (outcome): Ran => {
+      const { value, named = [] } = outcome
+      return { _tag: "Ran", outcome, named: id === undefined ? named : [...named, [id, value]] }
+    },
     onFailure: (reason) => {
       // A branch has already named itself.
       if (step._tag === "Parallel" && reason instanceof StepError) return reason
@@ -195,7 +195,8 @@ export const runSteps: (
     const { changes, modelSpoke = false } = result.outcome
     value = result.outcome.value
     for (const [id, named] of result.named) results.set(id, named)
-    unseen.push(...(step._tag === "Parallel" && Array.isArray(value) ? value : []), value)
+    if (step._tag === "Parallel" && Array.isArray(value)) unseen.push(...value)
+    unseen.push(value)
     if (changes || (modelSpoke && !call.modelSpoke))
       call = {
         ...call,

@@ -21,6 +21,11 @@ const follow = ({ root, fields }: Reference, lookup: Lookup): unknown =>
 const inText = (value: unknown): string =>
   asText(Array.isArray(value) ? value.map(substanceOf) : substanceOf(value))
 
+/** The texts are those of feature files, so they are few. */
+const written = new Map<string, ReturnType<typeof piecesOf>>()
+const piecesOfWritten = (text: string): ReturnType<typeof piecesOf> =>
+  written.get(text) ?? written.set(text, piecesOf(text)).get(text) ?? []
+
 /** Only the file's own text is searched for references, never the values that are put in. */
 export const render = (template: unknown, lookup: Lookup): unknown => {
   if (Array.isArray(template)) return template.map((item) => render(item, lookup))
@@ -31,7 +36,7 @@ export const render = (template: unknown, lookup: Lookup): unknown => {
     )
   }
   if (!Predicate.isString(template) || !template.includes("{")) return template
-  const parts = piecesOf(template)
+  const parts = piecesOfWritten(template)
   const sole = soleReference(parts)
   return sole
     ? follow(sole, lookup)
