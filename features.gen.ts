@@ -58,12 +58,12 @@ export interface Agents extends F.Builtins<"agent"> {
       readonly subject: string
       readonly body: string
     }>,
-    F.HttpError | F.InvalidOutput
+    F.HttpError | F.IncompleteReply | F.InvalidOutput
   >
 }
 
 export const agents: Agents = F.bind<Agents>("agent", {
-  "commit-writer": "2_24rhVn",
+  "commit-writer": "zOD3BexB",
 })
 
 export interface Workflows extends F.Builtins<"workflow"> {
@@ -71,7 +71,7 @@ export interface Workflows extends F.Builtins<"workflow"> {
   readonly "commit-message": F.Binding<
     ReadonlyArray<unknown>,
     string,
-    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.InvalidOutput | F.ShellError>
+    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.ShellError>
   >
   /** Count the lines of source under a folder */
   readonly "line-counts": F.Binding<
@@ -87,11 +87,11 @@ export interface Workflows extends F.Builtins<"workflow"> {
 }
 
 export const workflows: Workflows = F.bind<Workflows>("workflow", {
-  "commit-message": "WRsStebP",
+  "commit-message": "0yzwZROt",
   "line-counts": "NRZIOJUQ",
 })
 
-export interface Adaptaters extends F.Builtins<"adaptater"> {
+export interface Adaptaters extends F.Builtins<"adaptater", "_image"> {
   /** Pick the source files out of a listing */
   readonly "source-files": F.SelfContained<typeof adaptater_source_files, F.Binding<
     {

@@ -73,7 +73,7 @@ export function* mixedFeatures(count: number): Generator<readonly [string, strin
 
 const takesText = "arguments: { text: { required: true } }"
 const python = (imports: string): string =>
-  `"""\n# tool\n${takesText}\n"""\nimport ${imports}\nprint(sys.argv[1])\n`
+  `"""\n# tool\n${takesText}\npreload: [pandas]\n"""\nimport ${imports}\nprint(sys.argv[1])\n`
 const number = "{ type: number, required: true }"
 
 export const callFeatures = (modelUrl: string, interpreter: string): Record<string, string> => ({

@@ -1,8 +1,8 @@
 """An interpreter that waits, ready, for one call of the script named in argv.
 
-It does the script's leading imports of the standard library and of installed packages, then reads the call
-from descriptor 3 and runs the script as `python3 file args` would. Whenever that might differ from a fresh
-start, it becomes a fresh interpreter instead.
+It does the script's leading imports of the standard library, and of the packages that follow it in argv. Then it
+reads the call from descriptor 3 and runs the script as `python3 file args` would. Whenever that might differ from
+a fresh start, it becomes a fresh interpreter instead.
 """
 
 from __future__ import annotations
@@ -40,7 +40,9 @@ class OnlyInstalled:
             raise OwnModule(name)
 
 
-def import_ahead(source: bytes, script: str) -> None:
+def import_ahead(source: bytes, script: str, packages: list[str]) -> None:
+    # These act when they are imported.
+    early = {*getattr(sys, "stdlib_module_names", ()), *packages} - {"antigravity", "this", "idlelib", "turtle"}
     guard = OnlyInstalled(sys.path[0])
     body = compile(source, script, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True).body
     has_docstring = body and isinstance(body[0], _ast.Expr) and isinstance(body[0].value, _ast.Constant)
@@ -53,14 +55,15 @@ def import_ahead(source: bytes, script: str) -> None:
                 names = [statement.module]
             else:
                 return
-            if not all(guard.allows(name.partition(".")[0]) for name in names):
+            tops = [name.partition(".")[0] for name in names]
+            if not all(top in early and guard.allows(top) for top in tops):
                 return
             exec(compile(_ast.Module([statement], []), script, "exec", dont_inherit=True), {})
     finally:
         sys.meta_path.remove(guard)
 
 
-def prepare(script: str) -> object | None:
+def prepare(script: str, packages: list[str]) -> object | None:
     """The script's code with its imports done, or None if they failed or printed anything."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
@@ -71,7 +74,7 @@ def prepare(script: str) -> object | None:
         with open(script, "rb") as file:
             source = file.read()
         code = compile(source, script, "exec", dont_inherit=True)
-        import_ahead(source, script)
+        import_ahead(source, script, packages)
         os.write(writer, b".")
         return code if os.read(reader, 2) == b"." else None
     except BaseException:
@@ -110,15 +113,15 @@ def main_module(script: str) -> dict[str, object]:
 
 
 def main() -> None:
-    script = sys.argv.pop(1)
-    sys.argv[0] = script
+    script, *packages = sys.argv[1:]
+    sys.argv[:] = [script]
     sys.path[0] = os.path.dirname(os.path.realpath(script))
     os.set_inheritable(CONTROL, False)
     environment = dict(os.environ)
     watched = [script, *sys.path]
     before = stamps(watched)
     namespace = main_module(script)
-    code = prepare(script)
+    code = prepare(script, packages)
 
     variables, arguments = read_call()
     command = [sys.executable, "-u", script, *arguments]

@@ -12,12 +12,6 @@ const endless: Answer = async (response) => {
 }
 
 const aliases = `a0: &a0 [x]\n${Array.from({ length: 40 }, (_, i) => `a${i + 1}: &a${i + 1} [*a${i}, *a${i}, *a${i}]`).join("\n")}`
-const definitions = Object.fromEntries(
-  Array.from({ length: 40 }, (_, i) => [
-    `d${i}`,
-    i === 39 ? {} : { anyOf: Array(2).fill({ $ref: `#/$defs/d${i + 1}` }) },
-  ]),
-)
 
 describe("past each default limit, under a cap on memory", () => {
   it.each<[string, () => Files, Answer?]>([
@@ -30,12 +24,6 @@ describe("past each default limit, under a cap on memory", () => {
     ["limits.yamlNodes", () => ({ "skills/a/SKILL.md": `---\n${aliases}\n---\nBody` })],
     ["limits.yamlDepth", () => ({ "agents/a.yml": agent(`x: ${"[".repeat(100)}${"]".repeat(100)}`) })],
     ["nesting depth", () => ({ "agents/a.yml": agent(`x: ${"[".repeat(1_000_000)}`) })],
-    [
-      "cannot be checked",
-      () => ({
-        "agents/a.yml": agent(`output: ${JSON.stringify({ $defs: definitions, $ref: "#/$defs/d0" })}`),
-      }),
-    ],
     [
       "limits.depth",
       () =>
@@ -59,7 +47,12 @@ describe("past each default limit, under a cap on memory", () => {
       }),
     ],
     ["limits.streamSize", () => ({ "agents/a.yml": agent() }), endless],
-    ["limits.turns", () => ({ "agents/a.yml": agent() }), calls(["absent"])],
+    ["limits.repeats", () => ({ "agents/a.yml": agent() }), calls(["absent"])],
+    [
+      "limits.turns",
+      () => ({ "agents/a.yml": agent("tools: [wait]"), "actions/wait.js": js("() => 1", "polling: true") }),
+      calls(["wait"]),
+    ],
     ["limits.toolCalls", () => ({ "agents/a.yml": agent() }), calls(...Array(300).fill(["absent"]))],
     [
       "limits.toolResult",

@@ -13,9 +13,8 @@ import { basename, dirname, join, relative, sep } from "node:path"
 
 const nearestExisting = (path) => (existsSync(path) ? path : nearestExisting(dirname(path)))
 
-export const action = Effect.fnUntraced(function* ({ name, destinationpath = "" }, { variables }) {
+function copyTask({ name, destinationpath = "" }, variables, roots) {
   if (!variables.workspace) throw new Error('the variable "workspace" is not set')
-  const { roots } = yield* Features
   const candidates =
     name === basename(name) && !/^\.|^$/.test(name) ? roots.map((root) => join(root, "tasks", name)) : []
   const source = candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory())
@@ -36,4 +35,9 @@ export const action = Effect.fnUntraced(function* ({ name, destinationpath = "" 
   // A plan that is already there holds the progress so far.
   cpSync(source, target, { recursive: true, force: false })
   return `The task ${name} is in ${relative(workspace, target)}`
-})
+}
+
+export const action = (args, { variables }) =>
+  Features.use(({ roots }) =>
+    Effect.try({ try: () => copyTask(args, variables, roots), catch: (cause) => cause }),
+  )

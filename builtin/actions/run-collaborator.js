@@ -10,6 +10,11 @@ import { executeAgent } from "featuresmith/promise"
 
 export async function action({ role, prompt }, { caller, isCollaborator }) {
   if (isCollaborator) throw new Error("a collaborator cannot run another; do the work yourself")
-  const options = { history: caller?.history, isCollaborator: true }
+  const options = {
+    history: caller?.history,
+    params: caller?.params,
+    forkOf: caller && { agent: caller.agent, system: caller.system },
+    isCollaborator: true,
+  }
   return (await executeAgent("collaborator", { prompt, role }, options)).text
 }

@@ -1,6 +1,6 @@
 /*
 # tool
-description: Take image paths and then a prompt, and attach the images for the agents that follow
+description: Take image paths and then a prompt, and attach the images for the next agent
 output: { type: string }
 */
 import { readFileSync } from "node:fs"

@@ -49,12 +49,12 @@ export interface Agents extends F.Builtins<"agent"> {
         readonly problem: string
       }>
     }>,
-    F.HttpError | F.InvalidOutput
+    F.HttpError | F.IncompleteReply | F.InvalidOutput
   >
 }
 
 export const agents: Agents = F.bind<Agents>("agent", {
-  reviewer: "6BryVbP7",
+  reviewer: "fSxoOSmu",
 })
 
 export interface Workflows extends F.Builtins<"workflow"> {
@@ -65,15 +65,15 @@ export interface Workflows extends F.Builtins<"workflow"> {
       readonly base?: string | undefined
     },
     F.ResultOf<typeof adaptater_merge_findings>,
-    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.InvalidOutput | F.JsError | F.TimedOut | F.ErrorOf<typeof action_changed_files> | F.ErrorOf<typeof adaptater_merge_findings>>
+    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.TimedOut | F.ErrorOf<typeof action_changed_files> | F.ErrorOf<typeof adaptater_merge_findings>>
   >
 }
 
 export const workflows: Workflows = F.bind<Workflows>("workflow", {
-  review: "l07oL1JG",
+  review: "gzSb63k5",
 })
 
-export interface Adaptaters extends F.Builtins<"adaptater"> {
+export interface Adaptaters extends F.Builtins<"adaptater", "_image"> {
   /** Merge the reviews of several files into one verdict, the gravest findings first */
   readonly "merge-findings": F.SelfContained<typeof adaptater_merge_findings, F.Binding<
     {

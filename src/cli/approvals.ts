@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import { createInterface } from "node:readline/promises"
 import { isatty } from "node:tty"
+import { showJson } from "../core/text.ts"
 import type { ApprovalRequest, Approver } from "../execution/approval.ts"
 import { inert, note, paint } from "./output.ts"
 
@@ -10,10 +11,7 @@ const shellWord = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 
 export const describeRequest = ({ kind, name, input, command, from }: ApprovalRequest): string => {
-  const details = [
-    JSON.stringify(input, null, 2),
-    ...(command ? [`$ ${command.map(shellWord).join(" ")}`] : []),
-  ]
+  const details = [showJson(input, 2), ...(command ? [`$ ${command.map(shellWord).join(" ")}`] : [])]
   return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))} with\n${inert(details.join("\n")).replace(/^/gm, "    ")}`
 }
 

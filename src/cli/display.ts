@@ -1,7 +1,8 @@
 /** A run's progress on a terminal: steps with their times, tool calls, and an agent's reply as it comes. */
 import * as Effect from "effect/Effect"
 import { callTracker, type Listener } from "../core/events.ts"
-import { asText } from "../core/text.ts"
+import { showValue } from "../core/text.ts"
+import type { Catalog } from "../discovery/catalog.ts"
 import { clip, inert, paint, showDuration, writeResult } from "./output.ts"
 
 export interface Display {
@@ -20,7 +21,9 @@ const marks = {
 } as const
 
 /** With `streams`, the called agent's text goes to stdout as it arrives. */
-export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display => {
+export const makeDisplay = (catalog: Catalog, { streams }: { readonly streams: boolean }): Display => {
+  /** A script in this process may be asking a question, so the terminal is its own while it runs. */
+  const scripts = new Set<string>()
   const running = new Map<string, { readonly label: string; readonly since: number }>()
   /** The steps whose latest call was answered from the record. */
   const reused = new Set<string | undefined>()
@@ -32,17 +35,17 @@ export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display
   let streamed: string | undefined
 
   const clearLine = (): void => {
-    if (statusShown || openLine) process.stderr.write(statusShown ? "\r\x1b[K" : "\n")
+    if (statusShown || openLine) process.stderr.write(statusShown ? "\x1b[K" : "\n")
     statusShown = false
     openLine = undefined
   }
   const showStatus = (): void => {
-    if (held || openLine || running.size === 0) return
+    if (held || openLine || running.size === 0 || scripts.size > 0) return
     const since = running.values().reduce((latest, step) => Math.max(latest, step.since), 0)
     const labels = [...new Set(Array.from(running.values(), ({ label }) => label))].join(", ")
-    process.stderr.write(
-      `\r\x1b[K${paint("dim", clip(`… ${labels} ${showDuration(performance.now() - since)}`, width()))}`,
-    )
+    const status = paint("dim", clip(`… ${labels} ${showDuration(performance.now() - since)}`, width()))
+    // Unwrapped, and with the cursor left before it: so clearing it erases nothing that was there first.
+    process.stderr.write(`\x1b[K\x1b7\x1b[?7l${status}\x1b[?7h\x1b8`)
     statusShown = true
   }
   const line = (depth: number, text: string): void => {
@@ -61,6 +64,14 @@ export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display
       const whose = depth > 1 ? `${call?.label() ?? event.from} ` : ""
       if (event._tag === "StepStart")
         running.set(event.callId, { label: event.step.label, since: performance.now() })
+      if (
+        event._tag === "CallStart" &&
+        catalog.registered({ kind: event.kind, name: event.from })?.form === "javascript"
+      ) {
+        if (statusShown) clearLine()
+        scripts.add(event.callId)
+      }
+      if (event._tag === "CallEnd") scripts.delete(event.callId)
       if (event._tag === "Reused") reused.add(event.parentId)
       if (event._tag === "CallStart") reused.delete(event.parentId)
       if (event._tag === "StepEnd") {
@@ -79,9 +90,9 @@ export const makeDisplay = ({ streams }: { readonly streams: boolean }): Display
       }
       const brief = (text: string): string => clip(whose + text, width() - 2 * depth)
       if (event._tag === "ToolCall")
-        line(depth, paint("dim", brief(`→ ${event.call.name} ${asText(event.call.arguments)}`)))
+        line(depth, paint("dim", brief(`→ ${event.call.name} ${showValue(event.call.arguments)}`)))
       if (event._tag === "ToolResult" && event.failed)
-        line(depth, paint("yellow", brief(asText(event.result))))
+        line(depth, paint("yellow", brief(showValue(event.result))))
       if (event._tag === "Retry") line(depth, paint("yellow", brief(`tries again: ${event.error.message}`)))
       if (depth > 1 || !streams) return
       if (event._tag === "TurnStart") streamed = undefined

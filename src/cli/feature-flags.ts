@@ -3,6 +3,7 @@ import * as Flag from "effect/cli/Flag"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import { camelCase } from "effect/String"
+import { asText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import { samplingKeys } from "../execution/agent/settings.ts"
 import type { Parameter } from "../schema/json-schema.ts"
@@ -30,7 +31,7 @@ export const argumentFlags = (
             : `(default ${JSON.stringify(schema.default)})`
         const description = `${schema.description?.replace(/\s+/g, " ") ?? ""} ${note}`.trim()
         const metavar =
-          schema.enum?.join("|") ??
+          schema.enum?.map(asText).join("|") ??
           (Predicate.isString(schema.type) ? schema.type : showType(typeOf(schema, "given")))
         return [
           name,
@@ -39,15 +40,14 @@ export const argumentFlags = (
       }),
   )
 
-const samplingFlags = (): Array<[string, Flag.Flag<unknown>]> =>
-  samplingKeys.map((key) => [key, orAbsent(Flag.Finite(key), "N", "For the agents that it runs")])
+const shortIn = (spec: string): string | undefined => /(?:^|[\s,|])-(\w)\b/.exec(spec)?.[1]
 
 /** `-p, --pkg <name>`, `--force`, `--no-color` or `--level [n]`, with a description and perhaps a default. */
 const commanderFlag = (
   [spec = "", description = "", fallback]: ReadonlyArray<string>,
   taken: ReadonlyArray<string>,
 ): Array<[string, Flag.Flag<unknown>]> => {
-  const short = /(?:^|[\s,|])-(\w)\b/.exec(spec)?.[1]
+  const short = shortIn(spec)
   const [, negated, name = short] = /--(no-)?([\w-]+)/.exec(spec) ?? []
   const [, bracket, metavar = "value"] = /([<[])([^>\]]*)/.exec(spec) ?? []
   if (name === undefined || taken.includes(name)) return []
@@ -65,10 +65,41 @@ const commanderFlag = (
   ]
 }
 
-export const optionFlags = (feature: Feature, taken: ReadonlyArray<string>): FeatureFlags =>
-  Object.fromEntries(
-    (feature.form === "javascript" ? (feature.options ?? []) : []).flatMap((option) => {
-      if (!Predicate.isString(option)) return commanderFlag(option, taken)
-      return option === "all" || option === "inference" ? samplingFlags() : []
-    }),
-  )
+/** Agent Smith's. */
+const samplingAliases: Readonly<Record<string, string>> = {
+  temperature: "t",
+  top_k: "k",
+  top_p: "p",
+  repeat_penalty: "r",
+  max_tokens: "mt",
+  min_p: "mp",
+}
+
+/** `short` gives a flag that alias, unless one of the feature's own has it. */
+export const optionFlags = (
+  feature: Feature,
+  taken: ReadonlyArray<string>,
+  parameters: ReadonlyArray<string>,
+): {
+  readonly own: FeatureFlags
+  readonly short: <A>(flag: Flag.Flag<A>, alias?: string) => Flag.Flag<A>
+} => {
+  const options = feature.form === "javascript" ? (feature.options ?? []) : []
+  const listed = options.filter((option) => typeof option !== "string")
+  const declared = Object.fromEntries(listed.flatMap((option) => commanderFlag(option, taken)))
+  const used = [...parameters, ...Object.keys(declared), ...listed.map(([spec = ""]) => shortIn(spec))]
+  const short = <A>(flag: Flag.Flag<A>, alias?: string): Flag.Flag<A> =>
+    alias === undefined || used.includes(alias) ? flag : Flag.withAlias(flag, alias)
+  const asksModels =
+    feature.form === "agent" ||
+    feature.form === "workflow" ||
+    options.includes("all") ||
+    options.includes("inference")
+  const sampling = (asksModels ? samplingKeys : [])
+    .filter((key) => !used.includes(key) && !used.includes(camelCase(key)))
+    .map((key) => [
+      key,
+      short(orAbsent(Flag.Finite(key), "N", "For the agents that it runs"), samplingAliases[key]),
+    ])
+  return { own: { ...Object.fromEntries(sampling), ...declared }, short }
+}

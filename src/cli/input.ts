@@ -2,8 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { asText, parseJson } from "../core/text.ts"
+import { readValue } from "../core/numerals.ts"
+import { asText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
+import { fill } from "../definition/template.ts"
+import type { RunOptions } from "../execution/options.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import { plural } from "./output.ts"
 import { misuse, type Stop } from "./root.ts"
@@ -29,7 +32,7 @@ export const gatherInput: (
 ) {
   const explicit = inline === "-" || args.includes("-")
   const piped = explicit ? ((yield* readStdin({ needed: true })) ?? "") : ""
-  const parsed = inline === undefined ? Result.succeed({}) : parseJson(inline === "-" ? piped : inline)
+  const parsed = inline === undefined ? Result.succeed({}) : readValue(inline === "-" ? piped : inline)
   if (Result.isFailure(parsed)) return yield* misuse(`--input is not JSON: ${parsed.failure}`)
   const named = { ...(Predicate.isObject(parsed.success) && parsed.success), ...flagged }
   const values: Array<unknown> = [
@@ -71,3 +74,10 @@ export const gatherInput: (
     )
   return { ...named, ...Object.fromEntries(values.map((value, i) => [open[i]?.name, value])) }
 })
+
+/** A person may name any skill with `%name`. What is piped in may be anybody's text. */
+export const skillsTypedIn = (typed: ReadonlyArray<string>): Pick<RunOptions, "promptSkills"> => {
+  const promptSkills: Array<string> = []
+  fill(typed.join(" "), { skill: (name) => void promptSkills.push(name) })
+  return promptSkills.length > 0 ? { promptSkills } : {}
+}

@@ -1,11 +1,13 @@
 /** Runs a feature for `run` and `runs resume`: recorded if it should be, with progress, approvals and its result. */
 import * as Effect from "effect/Effect"
 import { identity } from "effect/Function"
-import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import type { ProjectServices } from "../api/effect/features.ts"
 import { mapPlain } from "../core/plain.ts"
 import { isInferenceResult, substanceOf } from "../core/result.ts"
+import { asIndentedText, asJson, messageOf, wholeText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
+import { newestCatalog } from "../discovery/project.ts"
 import { RunSuspended } from "../durable/errors.ts"
 import { type Origin, type ResumeOptions, Runs } from "../durable/runs.ts"
 import { withApprover } from "../execution/approval.ts"
@@ -16,6 +18,7 @@ import { startFeature } from "../execution/start.ts"
 import { approverFor, describeRequest } from "./approvals.ts"
 import { makeDisplay } from "./display.ts"
 import { divertStdout, inert, note, paint, print, printJson } from "./output.ts"
+import { failure, type Stop } from "./root.ts"
 
 export interface Launch {
   readonly feature: Feature
@@ -27,10 +30,16 @@ export interface Launch {
 }
 
 /** Text as it is and anything else as JSON. Only `json` keeps the usage and history around an agent's reply. */
-export const printResult = (result: unknown, json: boolean): Effect.Effect<void> => {
-  const value = json ? result : mapPlain(result, substanceOf)
-  if (json || !(Predicate.isString(value) || value === undefined)) return printJson(value)
-  return value ? print(process.stdout.isTTY ? inert(value) : value) : Effect.void
+export const printResult = (result: unknown, json: boolean): Effect.Effect<void, Stop> => {
+  const written = Result.try({
+    try: () => (json ? asJson(result, 2) : asIndentedText(mapPlain(result, substanceOf))),
+    catch: messageOf,
+  })
+  return Result.match(Result.flatMap(written, wholeText), {
+    onFailure: (why) =>
+      Effect.fail(failure(`The run has finished, but its result cannot be printed: ${why}`)),
+    onSuccess: (text) => (text ? print(process.stdout.isTTY ? inert(text) : text) : Effect.void),
+  })
 }
 
 export const explainSuspension = (
@@ -53,7 +62,9 @@ export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Project
     if (!ownsTerminal) divertStdout()
     const streams = feature.form === "agent" && !json && !feature.output && feature.after.length === 0
     const display =
-      process.stdout.isTTY && process.stderr.isTTY && !ownsTerminal ? makeDisplay({ streams }) : undefined
+      process.stdout.isTTY && process.stderr.isTTY && !ownsTerminal
+        ? makeDisplay(yield* newestCatalog, { streams })
+        : undefined
 
     const run = startFeature({ kind: feature.kind, name: feature.name }, input, options, { checking: "mend" })
     const recorded: Running<unknown, unknown> = recording

@@ -15,11 +15,13 @@ import * as Path from "effect/Path"
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as References from "effect/References"
 import type * as Scope from "effect/Scope"
+import * as Sink from "effect/Sink"
 import { Terminal } from "effect/Terminal"
 import { parseArgs } from "node:util"
 import { FeatureNotFound } from "../core/errors.ts"
 import { messageOf } from "../core/text.ts"
 import { ConfigError } from "../discovery/config.ts"
+import { withoutCredentials } from "../discovery/secrets.ts"
 import { RunSuspended } from "../durable/errors.ts"
 import { errorCode } from "../platform/files.ts"
 import { version } from "../platform/package.ts"
@@ -95,7 +97,7 @@ const program = Effect.fnUntraced(function* (args: ReadonlyArray<string>) {
 /** What to say of a failure, and the status to end with. */
 const verdictOn = (cause: Cause.Cause<unknown>): readonly [message: string, status: number] => {
   if (Cause.hasInterruptsOnly(cause)) return ["", 130]
-  if (!Cause.hasFails(cause)) return [Cause.pretty(cause), 1]
+  if (!Cause.hasFails(cause)) return [withoutCredentials(Cause.pretty(cause)), 1]
   const error = Cause.squash(cause)
   const said = `${paint(["bold", "red"], "error")}: ${inert(messageOf(error))}`
   if (error instanceof Stop) return [error.message && said, error.status]
@@ -111,9 +113,13 @@ const verdictOn = (cause: Cause.Cause<unknown>): readonly [message: string, stat
 }
 
 // The parser asks for these on behalf of file flags and prompts, which no command has. Node's cost 20 ms to load.
+// An action that uses one dies, as it would under a layer that lacks it.
 const environment = Layer.mergeAll(
   NodeStdio.layer,
-  FileSystem.layerNoop({}),
+  Layer.mock(FileSystem.FileSystem)({
+    "~effect/FileSystem": "~effect/FileSystem",
+    sink: () => Sink.die("No FileSystem is provided"),
+  }),
   Path.layer,
   Layer.mock(Terminal)({ "~effect/Terminal": "~effect/Terminal" }),
   Layer.mock(ChildProcessSpawner)({}),

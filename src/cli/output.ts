@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { relative } from "node:path"
 import { stripVTControlCharacters, styleText } from "node:util"
+import { showJson } from "../core/text.ts"
 import { isInside } from "../platform/files.ts"
 
 /** Taken before `divertStdout` can replace it. */
@@ -10,14 +11,7 @@ export const writeResult: (text: string, done?: () => void) => unknown = process
 )
 
 export const print = (text: string): Effect.Effect<void> => Effect.sync(() => void writeResult(`${text}\n`))
-export const printJson = (value: unknown): Effect.Effect<void> =>
-  print(
-    JSON.stringify(
-      value ?? null,
-      (_, member: unknown) => (typeof member === "bigint" ? String(member) : member),
-      2,
-    ),
-  )
+export const printJson = (value: unknown): Effect.Effect<void> => print(showJson(value, 2))
 export const note = (text: string): Effect.Effect<void> =>
   Effect.sync(() => void process.stderr.write(`${text}\n`))
 

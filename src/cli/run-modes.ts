@@ -7,17 +7,18 @@ import { createInterface } from "node:readline"
 import { isatty } from "node:tty"
 import type { ClusterShape } from "../api/cluster/cluster.ts"
 import type { ProjectServices } from "../api/effect/features.ts"
-import { HttpError, StepError } from "../core/errors.ts"
+import { HttpError, IncompleteReply, StepError } from "../core/errors.ts"
 import { keyOf } from "../core/kinds.ts"
 import type { Message } from "../core/message.ts"
 import { isInferenceResult } from "../core/result.ts"
-import { messageOf } from "../core/text.ts"
+import { asText, messageOf } from "../core/text.ts"
 import { newestCatalog } from "../discovery/project.ts"
 import { type ResumeOptions, Runs } from "../durable/runs.ts"
 import { toMessages } from "../execution/edge/turns.ts"
 import { isReadOnly } from "../platform/files.ts"
 import { askLine } from "./approvals.ts"
 import { withCluster } from "./cluster.ts"
+import { skillsTypedIn } from "./input.ts"
 import { explainSuspension, type Launch, launch, printResult } from "./launch.ts"
 import { inert, note, paint, print, printJson } from "./output.ts"
 import { failure } from "./root.ts"
@@ -89,10 +90,15 @@ export const chatWith: (request: Launch) => Mode = Effect.fnUntraced(function* (
   for (let prompt = opening ?? (yield* nextLine); prompt !== undefined; prompt = yield* nextLine) {
     if (prompt === "") continue
     // The agent's template frames the first message only.
-    const options = { ...request.options, history, isChatMode: history.length > 0 }
+    const options = {
+      ...request.options,
+      history,
+      isChatMode: history.length > 0,
+      ...(!piped && skillsTypedIn([asText(prompt)])),
+    }
     const result: unknown = yield* Effect.catchIf(
       launch({ ...request, input: { ...variables, prompt }, options }),
-      (error) => !piped && error instanceof HttpError,
+      (error) => !piped && (error instanceof HttpError || error instanceof IncompleteReply),
       (error) => note(paint("red", inert(messageOf(error)))),
     )
     if (isInferenceResult(result)) history = toMessages(result.history)

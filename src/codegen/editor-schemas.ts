@@ -17,13 +17,6 @@ const Written: Schema.Codec<unknown> = Schema.Struct({
     Schema.Union([Schema.Boolean, Schema.Array(Schema.String)]),
     "Whether it must be given.",
   ),
-  $ref: optional(Schema.String, "One of this schema's $defs."),
-  $defs: Schema.optionalKey(
-    Schema.Record(
-      Schema.String,
-      Schema.suspend(() => Written),
-    ),
-  ),
 }).annotate({ identifier: "JsonSchema" })
 const declarations = {
   tool: Schema.optionalKey(

@@ -70,6 +70,14 @@ export class HttpError extends Schema.TaggedError<HttpError>()("HttpError", {
 }) {}
 export type HttpReason = HttpError["reason"]
 
+/** The model's reply was cut at the token limit, filtered or refused. No tool call in it has run. */
+export class IncompleteReply extends Schema.TaggedError<IncompleteReply>()("IncompleteReply", {
+  ...about,
+  reason: Schema.Literals(["length", "content_filter", "refusal"]),
+  /** What it had said so far. */
+  text: Schema.String,
+}) {}
+
 /** An MCP server could not be started or reached. */
 export class McpError extends Schema.TaggedError<McpError>()("McpError", {
   message: Schema.String,
@@ -126,6 +134,7 @@ export const FeatureError = Schema.Union([
   ShellError,
   PythonError,
   HttpError,
+  IncompleteReply,
   McpError,
   StepError,
   TimedOut,

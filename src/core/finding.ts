@@ -22,6 +22,8 @@ export const codes = [
   "missing-root",
   "duplicate-name",
   "shadowed",
+  "shadows-module",
+  "unsupported-import",
   "unknown-feature",
   "unknown-tool",
   "unknown-skill",

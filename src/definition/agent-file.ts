@@ -50,6 +50,8 @@ export const AgentFile = Schema.Struct({
     "Skills to offer; `auto` picks by prompt.",
   ),
   role: optional(Schema.String, "Favours skills that list this role."),
+  router: optional(Schema.Boolean, "Ends after its first round of tool calls, with their results."),
+  partial: optional(Schema.Boolean, "Accepts a reply that was cut, filtered or refused."),
   workflow: optional(
     Schema.Struct({ before: Schema.optionalKey(Steps), after: Schema.optionalKey(Steps) }),
     "Steps that prepare the prompt, and steps that take the reply.",

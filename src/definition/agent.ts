@@ -8,6 +8,7 @@ import { decoder, ignoredKey, millisOf, valueAt } from "../schema/decode.ts"
 import type { JsonSchema, Parameter } from "../schema/json-schema.ts"
 import { compileTsGrammar } from "../schema/ts-grammar.ts"
 import { AgentFile, type McpEntry } from "./agent-file.ts"
+import { checkReferences } from "./environment.ts"
 import type { Agent, McpServer, Mention } from "./feature.ts"
 import { includesIn, mayUsePrompt } from "./template.ts"
 import { labels, readDeclaration, readParameter } from "./tool.ts"
@@ -137,6 +138,20 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
   const declared = [...variables, ...(declaration.parameters ?? [])].map(({ name }) => name)
   checkPlaceholders(file, ["prompt", "skills", ...declared], findings)
   checkSampling(params, findings)
+  if (file.router === undefined && file.description?.includes("routing agent"))
+    findings.push(
+      warning(
+        "odd-value",
+        ["description"],
+        "a description does not make an agent a router",
+        'write "router: true", or false',
+      ),
+    )
+  checkReferences(
+    { model, mcp: Record.map(file.mcp ?? {}, ({ env, headers, url }) => ({ env, headers, url })) },
+    [],
+    findings,
+  )
   if (!mayUsePrompt(file.prompt)) {
     findings.push(
       warning("odd-value", ["prompt"], "the template has no {prompt}, so the caller's prompt is not sent"),
@@ -163,7 +178,8 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
     skills:
       file.skills === "auto" ? "auto" : (file.skills ?? []).map((name, i) => ({ name, at: ["skills", i] })),
     role: file.role,
-    router: file.description?.includes("routing agent") ?? false,
+    router: file.router ?? false,
+    partial: file.partial ?? false,
     before: readSteps(file.workflow?.before ?? [], ["workflow", "before"], findings),
     after: readSteps(file.workflow?.after ?? [], ["workflow", "after"], findings),
   }

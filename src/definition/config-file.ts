@@ -6,6 +6,19 @@ import { type Decoder, decoder, OpenMap, optional, PositiveInt, Strings, TimeSpa
 
 const Paths = Schema.Union([Strings, Schema.String])
 
+/** `openai` and `browser` are Agent Smith's for any server. */
+export const serverTypes = [
+  "openai",
+  "browser",
+  "llamacpp",
+  "koboldcpp",
+  "ollama",
+  "lmstudio",
+  "vllm",
+  "openrouter",
+  "deepseek",
+]
+
 export const BackendEntry = Schema.Struct({
   url: Schema.String.annotate({ description: "The server's address, with its /v1." }).check(
     Schema.makeFilter((url) => /^https?:\/\//i.test(url) && URL.canParse(url), {
@@ -22,7 +35,7 @@ export const BackendEntry = Schema.Struct({
     Schema.Natural,
     "Further attempts after a 429, a 5xx or a refused connection. Default 3.",
   ),
-  timeout: optional(TimeSpan, "How long the server may stay silent. Default: for ever."),
+  timeout: optional(TimeSpan, "How long the server may stay silent. Default: 30 minutes."),
   thinkOpen: optional(Schema.Boolean, "The chat template opens <think> itself, so replies only close it."),
   replayThinking: optional(
     Schema.Boolean,

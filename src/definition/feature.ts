@@ -16,7 +16,12 @@ export interface Declaration {
   readonly description?: string | undefined
   /** Present when the file offers the feature to models. */
   readonly tool?:
-    | { readonly description: string; readonly parallel: boolean; readonly worker: boolean }
+    | {
+        readonly description: string
+        readonly parallel: boolean
+        readonly polling: boolean
+        readonly worker: boolean
+      }
     | undefined
   /** Absent when the file declares no arguments, and the feature takes an array. */
   readonly parameters?: ReadonlyArray<Parameter> | undefined
@@ -42,6 +47,8 @@ export interface JavaScript extends Declaration {
 
 export interface Python extends Declaration {
   readonly form: "python"
+  /** Packages that a spare interpreter may import before the call. */
+  readonly preload?: ReadonlyArray<string> | undefined
 }
 
 export interface McpServer {
@@ -76,6 +83,7 @@ export interface Agent extends Declaration {
   readonly skills: ReadonlyArray<Mention> | "auto"
   readonly role?: string | undefined
   readonly router: boolean
+  readonly partial: boolean
   readonly before: ReadonlyArray<Step>
   readonly after: ReadonlyArray<Step>
 }

@@ -21,6 +21,20 @@ export const splitFrontMatter = (
   return { yaml: matter, start, body: content, closed: start + matter.length < text.length }
 }
 
+const listKeys = "(?:triggers|roles|agentRoles|tags|keywords)"
+const inlineList = new RegExp(String.raw`^([ \t]*${listKeys}:[ \t]*)\[(.*)\][ \t]*$`, "gm")
+const blockList = new RegExp(String.raw`^[ \t]*${listKeys}:[ \t]*(?:\n[ \t]*- .*)+`, "gm")
+const asItem = (item: string): string => (/^(["']).*\1$/.test(item) ? item : JSON.stringify(item))
+
+/** Squad reads a list's items as plain text, so `*.test.ts`, `@types` and `!important` are words in it. */
+const quoteListItems = (yaml: string): string =>
+  yaml
+    .replace(inlineList, (_, key: string, items: string) => {
+      const words = items.match(/\s*(?:"[^"]*"|'[^']*')\s*(?=,|$)|[^,]+/g) ?? []
+      return `${key}[${words.map((word) => asItem(word.trim())).join()}]`
+    })
+    .replace(blockList, (list) => list.replace(/(?<=^[ \t]*- +)[*&!@%`#].*/gm, (item) => asItem(item.trim())))
+
 /** Quotes each top-level value that is not YAML as it stands, such as `Use when: asked` or `[x] text`. */
 const quoteLooseValues = (yaml: string, limits: Limits): string =>
   yaml.replace(/^([\w-]+):[ \t]+([^|>\s].*(?:\n[ \t]+\S.*)*)/gm, (entry, key: string, value: string) =>
@@ -48,9 +62,10 @@ export const readFrontMatter = (
   if (/^\s*---[ \t]*[a-z]+[ \t]*\n/i.test(text)) {
     return refuse(error("skill-front-matter", 0, "front matter must be YAML", 'open it with a bare "---"'))
   }
-  const { body, closed, ...region } = splitFrontMatter(text)
+  const { body, closed, ...written } = splitFrontMatter(text)
   if (!closed)
     return refuse(error("skill-front-matter", 0, "the front matter is never closed", 'end it with "---"'))
+  const region = { ...written, yaml: quoteListItems(written.yaml) }
   let parsed = parseYaml(region, limits)
   if (Result.isFailure(parsed)) {
     const fault = parsed.failure

@@ -3,8 +3,8 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { error, type Finding, warning } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
-import { decoder } from "../schema/decode.ts"
-import type { Declaration } from "./feature.ts"
+import { decoder, Strings } from "../schema/decode.ts"
+import type { Declaration, Python } from "./feature.ts"
 import { declarationFields, readDeclaration, toolFields } from "./tool.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
 
@@ -29,16 +29,19 @@ export const findHeader = (
   return { yaml: margined ? yaml.replace(/^([ \t]*)\*/gm, "$1 ") : yaml, start, closed: end >= 0 }
 }
 
-const decode = decoder(Schema.Struct({ ...toolFields, output: declarationFields.output }), {
-  lenient: ["description"],
-})
+const decode = decoder(
+  Schema.Struct({ ...toolFields, output: declarationFields.output, preload: Schema.optionalKey(Strings) }),
+  {
+    lenient: ["description"],
+  },
+)
 
 export const readHeader = (
   text: string,
   language: Language,
   limits: Limits,
   findings: Array<Finding>,
-): Declaration => {
+): Declaration & Pick<Python, "preload"> => {
   const header = findHeader(text, language)
   if (header === undefined) {
     const stray = /^[ \t]*(\/\/[ \t]*)?#[ \t]*tool[ \t]*$/im.exec(text)
@@ -51,5 +54,7 @@ export const readHeader = (
   const parsed = parseYaml(header, limits)
   if (Result.isFailure(parsed)) findings.push(parsed.failure)
   const tool = Result.isSuccess(parsed) ? decode(parsed.success, findings) : undefined
-  return tool ? readDeclaration({ tool, output: tool.output }, findings, []) : {}
+  return tool
+    ? { ...readDeclaration({ tool, output: tool.output }, findings, []), preload: tool.preload }
+    : {}
 }

@@ -6,6 +6,7 @@ import type { Kind } from "../core/kinds.ts"
 import type { Limits } from "../core/limits.ts"
 import { nearest } from "../core/suggest.ts"
 import { oxc } from "../platform/parsers.ts"
+import { checkAgentSmithImports } from "./agent-smith-imports.ts"
 import type { JavaScript } from "./feature.ts"
 import { readHeader } from "./header.ts"
 
@@ -87,6 +88,7 @@ export const readJavaScript = (
   }
   if (parsed.errors.length > 0) return undefined
 
+  if (text.includes("@agent-smith/")) findings.push(...checkAgentSmithImports(parsed, text))
   const exported = exportsOf(parsed)
   const entries = file.kind === "cmd" ? (["cmd", "runCmd"] as const) : (["action"] as const)
   const entry =

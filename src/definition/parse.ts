@@ -1,6 +1,6 @@
 /** The door to this folder: a file's text in, a definition and its findings out. */
 import * as Result from "effect/Result"
-import { type Diagnostic, type Finding, warning } from "../core/finding.ts"
+import type { Diagnostic, Finding } from "../core/finding.ts"
 import type { FeatureId, Kind } from "../core/kinds.ts"
 import type { Limits } from "../core/limits.ts"
 import { type Format, formatOf } from "../core/source.ts"
@@ -8,21 +8,15 @@ import { readAgent } from "./agent.ts"
 import { readCommand } from "./command.ts"
 import type { Definition } from "./feature.ts"
 import { splitFrontMatter } from "./front-matter.ts"
-import { findHeader, readHeader } from "./header.ts"
+import { findHeader } from "./header.ts"
 import { readJavaScript } from "./javascript.ts"
 import { locate } from "./locate.ts"
+import type { Parsed } from "./parsed.ts"
+import { readPython } from "./python.ts"
 import { readSkill } from "./skill.ts"
 import { restoreSpelling } from "./spelling.ts"
 import { readWorkflow } from "./workflow.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
-
-export interface Parsed {
-  /** May be present beside errors, so that its references are checked in the same pass. */
-  readonly definition?: Definition | undefined
-  /** A module that scripts import, which is not a feature. */
-  readonly helper?: boolean
-  readonly findings: ReadonlyArray<Finding>
-}
 
 const readYaml = (
   kind: Kind,
@@ -47,17 +41,7 @@ export const parseFeature = (
   const format = formatOf(path)
   if (format === "markdown") return { definition: readSkill(name, text, limits, findings)?.skill, findings }
   if (format === "yaml") return { definition: readYaml(kind, text, limits, findings), findings }
-  if (format === "python") {
-    const declaration = readHeader(text, "python", limits, findings)
-    const entry = /^(async )?def action\(/m.exec(text)
-    if (entry && text.match(/\baction\b/g)?.length === 1) {
-      const fix = "a Python action is a script: read sys.argv, and print the result"
-      findings.push(warning("odd-value", entry.index, "action() is never called", fix))
-    }
-    // Python has no export to look for, so its own convention marks what is private.
-    const helper = /^(_[^_]|__init__$)/.test(name) && findings.length === 0 && declaration.tool === undefined
-    return helper ? { helper, findings } : { definition: { form: "python", ...declaration }, findings }
-  }
+  if (format === "python") return readPython(name, text, limits)
   const definition = readJavaScript(text, { kind, typescript: format === "typescript" }, limits, findings)
   return definition === "helper" ? { helper: true, findings } : { definition, findings }
 }

@@ -12,6 +12,7 @@ export const toolFields = {
   description: optional(Schema.String, "What the tool does, for the model and for the binding's JSDoc."),
   arguments: optional(OpenMap, "Arguments by name, each a JSON Schema with an optional `required: true`."),
   parallelCalls: optional(Schema.Boolean, "Whether calls may run at the same time as other calls."),
+  polling: optional(Schema.Boolean, "Whether a model may repeat a call for as long as it waits."),
   parallel: optional(Schema.Unknown, "Ignored: see parallelCalls."),
   agentType: optional(Schema.String, "`worker` hands the caller's history to this agent."),
 }
@@ -22,12 +23,15 @@ export const declarationFields = {
   type: optional(Schema.String, "A free label, kept in the index."),
   category: optional(Schema.String, "A free label, kept in the index."),
   tool: optional(Schema.Struct(toolFields), "Declares the arguments, and offers the feature to models."),
-  output: optional(OpenMap, "The JSON Schema of the result, enforced at run time."),
+  output: optional(
+    Schema.Union([OpenMap, Schema.Boolean]),
+    "The JSON Schema of the result, enforced at run time.",
+  ),
 }
 
 export const labels: ReadonlyArray<string> = ["description", "type", "category", "title", "ctx"]
 
-const typeKeywords = ["type", "enum", "const", "anyOf", "oneOf", "allOf"] as const
+const typeKeywords = ["type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref", "$schema"] as const
 
 /** One argument or variable. Text in place of the map is its description. */
 export const readParameter = (
@@ -47,7 +51,9 @@ export const readParameter = (
   }
   const schema = readJsonSchema(fields, at, findings)
   const flagged = flag === true || (spelt && /^[ty]/i.test(flag))
-  const typed = typeKeywords.some((keyword) => keyword in schema)
+  const typed =
+    fields === true ||
+    typeKeywords.some((keyword) => keyword in schema || Predicate.hasProperty(fields, keyword))
   return {
     name,
     required: flagged && schema.default === undefined,
@@ -75,9 +81,10 @@ export const readDeclaration = (
     tool: tool && {
       description: tool.description ?? description ?? "",
       parallel: tool.parallelCalls ?? false,
+      polling: tool.polling ?? false,
       worker: tool.agentType === "worker",
     },
     parameters: parameters.length > 0 ? parameters : undefined,
-    output: output && readJsonSchema(output, ["output"], findings),
+    output: output === undefined ? undefined : readJsonSchema(output, ["output"], findings),
   }
 }

@@ -15,8 +15,8 @@ import { readText } from "../platform/files.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import type { Config } from "./config.ts"
 import { aliasOrder, type Election, type Entry, isRegistered, twinOf } from "./entry.ts"
+import type { Scan } from "./found.ts"
 import { findTool, link, type Linked } from "./link.ts"
-import type { Scan } from "./scan.ts"
 import { type Signature, signatureHash, withOptionalVariables } from "./signature.ts"
 import type { Sources } from "./sources.ts"
 
@@ -79,6 +79,13 @@ export class Catalog {
     }
     for (const entry of neededBy.keys()) this.#culprits.set(entry, null)
     return null
+  }
+
+  /** The project's own entries, and all that they need. */
+  wanted(): Set<Entry> {
+    const found = new Set(this.election.entries.filter(({ file }) => file.root.origin === "project"))
+    for (const entry of found) for (const need of this.#needs(entry)) found.add(need.entry)
+    return found
   }
 
   /** Everything that is wrong with a winning entry, including what it inherits from those that it needs. */

@@ -12,7 +12,8 @@ import type { FeatureId } from "../core/kinds.ts"
 import { defaultLimits, type Limits } from "../core/limits.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import { parseJson } from "../core/text.ts"
-import { type BackendEntry, type ConfigFile, decodeConfig } from "../definition/config-file.ts"
+import { type BackendEntry, type ConfigFile, decodeConfig, serverTypes } from "../definition/config-file.ts"
+import { checkReferences } from "../definition/environment.ts"
 import { diagnose } from "../definition/parse.ts"
 import { parseYaml } from "../definition/yaml.ts"
 import { readText, statOf } from "../platform/files.ts"
@@ -117,7 +118,26 @@ const readBackends = (
       if (name !== "default")
         findings.push(error("invalid-value", ["backends", name], "a backend is a map", "write { url: … }"))
     } else if ("url" in entry) {
-      backends.set(name, { ...entry, name, apiKey: entry.apiKey ? Redacted.make(entry.apiKey) : undefined })
+      const { apiKey, model, url } = entry
+      const type = entry.type?.toLowerCase().replace(/[^a-z]/g, "")
+      checkReferences({ apiKey, model, url }, ["backends", name], findings, true)
+      if (type !== undefined && !serverTypes.includes(type)) {
+        const fix = `${suggestOrList(type, serverTypes)}; leave it out for any other server of OpenAI's protocol`
+        findings.push(
+          error(
+            "invalid-value",
+            ["backends", name, "type"],
+            `"${entry.type}" is not a type of server that is known`,
+            fix,
+          ),
+        )
+      }
+      backends.set(name, {
+        ...entry,
+        type,
+        name,
+        apiKey: entry.apiKey ? Redacted.make(entry.apiKey) : undefined,
+      })
     } else {
       for (const [server, url] of localServers)
         if (entry.includes(server)) backends.set(server, { name: server, url })
@@ -175,9 +195,8 @@ const withoutSecrets = ({ source, ...diagnostic }: Diagnostic): Diagnostic =>
 export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, ConfigError> =>
   Effect.suspend(() => {
     const cwd = resolve(options.cwd ?? ".")
-    const path = options.config
-      ? expand(cwd, options.config)
-      : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
+    const named = options.config ?? (options.cwd === undefined ? process.env.FEATURESMITH_CONFIG : undefined)
+    const path = named ? expand(cwd, named) : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
     const directory = path ? dirname(path) : cwd
     const findings: Array<Finding> = []
     const text = path ? readText(path, defaultLimits) : Result.succeed("")
@@ -189,6 +208,9 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
         findings,
       ) ?? {}
     const backends = readBackends(file, findings)
+    for (const [name, { model }] of Object.entries(file.agents ?? {}))
+      checkReferences(model, ["agents", name, "model"], findings, true)
+    checkReferences(file.embeddings?.model, ["embeddings", "model"], findings, true)
     const roots = readRoots(
       file,
       directory,

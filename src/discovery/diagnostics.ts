@@ -74,7 +74,7 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
   const findingsOf = (entry: Entry): ReadonlyArray<Finding> => {
     const { kind, name, path, root } = entry.file
     if (entry.state === "helper") {
-      if (/\.py$/i.test(path) || name.startsWith("_") || hasPurpose(path)) return []
+      if (/\.py$/i.test(path) || name.startsWith("_") || hasPurpose(path)) return entry.parsed.findings
       const wanted = kind === "cmd" ? '"runCmd" or "cmd"' : '"action"'
       const message = `this module has no ${wanted} export, and no feature imports it`
       return [error("missing-export", 0, message, 'export one, or start a helper\'s file name with "_"')]
@@ -90,8 +90,16 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
       return [...findings.map(asError), ...standardFindings(catalog, entry)]
     }
     if (winner?.file.root === root) return entry.parsed.findings
-    return [warning("shadowed", 0, `${keyOf(entry.file)} is shadowed by ${winner?.file.path}`)]
+    const isCopy = kind === "skill" && winner?.parsed.textDigest === entry.parsed.textDigest
+    return isCopy ? [] : [warning("shadowed", 0, `${keyOf(entry.file)} is shadowed by ${winner?.file.path}`)]
   }
+
+  // A project cannot mend a plugin, so what it does not use of one must not fail its build.
+  let wanted: Set<Entry> | undefined
+  const weighed = (entry: Entry, findings: ReadonlyArray<Finding>): ReadonlyArray<Finding> =>
+    entry.file.root.origin === "project" || findings.length === 0 || (wanted ??= catalog.wanted()).has(entry)
+      ? findings
+      : findings.map((finding) => ({ ...finding, severity: "warning" }))
 
   const notes = catalog.scan.notes.filter(
     ({ path, finding }) => finding.code !== "skipped-file" || !hasPurpose(path),
@@ -106,6 +114,6 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
     ...catalog.config.diagnostics,
     ...catalog.config.locate(settingsFindings(catalog)),
     ...notes.map(({ path, finding }) => whole(path, finding)),
-    ...entries.flatMap((entry) => catalog.locate(entry.file.path, findingsOf(entry))),
+    ...entries.flatMap((entry) => catalog.locate(entry.file.path, weighed(entry, findingsOf(entry)))),
   ].sort((a, b) => (a.path === b.path ? a.line - b.line || a.column - b.column : a.path < b.path ? -1 : 1))
 }

@@ -1,14 +1,16 @@
 /** A feature file with what was parsed from it, and the choice among files that share a name. */
 import * as Result from "effect/Result"
+import { dirname, join } from "node:path"
 import { crc32 } from "node:zlib"
 import { isError } from "../core/finding.ts"
 import { keyOf, type Kind } from "../core/kinds.ts"
 import type { Limits } from "../core/limits.ts"
 import type { Feature } from "../definition/feature.ts"
-import { type Parsed, parseFeature } from "../definition/parse.ts"
+import { parseFeature } from "../definition/parse.ts"
+import type { Parsed } from "../definition/parsed.ts"
 import { digest } from "../platform/digest.ts"
 import { readText } from "../platform/files.ts"
-import type { FeatureFile } from "./scan.ts"
+import type { FeatureFile } from "./found.ts"
 
 export type State = "ok" | "broken" | "helper"
 
@@ -21,6 +23,7 @@ const sealed = (json: string): string => `${crc32(json).toString(16).padStart(8,
 export class Entry {
   readonly file: FeatureFile
   readonly state: State
+  readonly fileState: State
   readonly json: string
   readonly #limits: Limits
   #parsed: Stored | undefined
@@ -29,6 +32,7 @@ export class Entry {
   constructor(file: FeatureFile, state: State, json: string, limits: Limits) {
     this.file = file
     this.state = state
+    this.fileState = state
     this.json = json
     this.#limits = limits
   }
@@ -58,6 +62,11 @@ export class Entry {
     return (this.#parsed = parsed)
   }
 
+  /** Its row still has its own `fileState`, since the importer may change without it. */
+  asHelper(): Entry {
+    return Object.assign(new Entry(this.file, this.fileState, this.json, this.#limits), { state: "helper" })
+  }
+
   get feature(): Feature | undefined {
     const { kind, name, path, root } = this.file
     const { definition, textDigest } = this.parsed
@@ -80,6 +89,18 @@ export interface Election {
   readonly rivals: Map<string, Array<Entry>>
 }
 
+/** Python files with no header that a script beside them imports. Their rows are searched, to parse few of them. */
+const importedModules = (entries: ReadonlyArray<Entry>): Set<Entry> => {
+  const scripts = entries.filter(({ file }) => /\.py$/i.test(file.path))
+  const importable = scripts.filter(({ json }) => json.includes('"importable":true'))
+  const imported = new Set(
+    (importable.length > 0 ? scripts : [])
+      .filter(({ json }) => json.includes('"imports":['))
+      .flatMap(({ file, parsed }) => parsed.imports?.map((name) => join(dirname(file.path), name)) ?? []),
+  )
+  return new Set(importable.filter(({ file }) => imported.has(join(dirname(file.path), file.name))))
+}
+
 export const elect = (entries: ReadonlyArray<Entry>): Election => {
   const winners: Election["winners"] = {
     action: new Map(),
@@ -90,14 +111,15 @@ export const elect = (entries: ReadonlyArray<Entry>): Election => {
     skill: new Map(),
   }
   const rivals: Election["rivals"] = new Map()
+  const modules = importedModules(entries)
   for (const entry of entries) {
     const { file } = entry
-    if (entry.state === "helper") continue
+    if (entry.state === "helper" || modules.has(entry)) continue
     if (winners[file.kind].has(file.name))
       rivals.set(keyOf(file), [...(rivals.get(keyOf(file)) ?? []), entry])
     else winners[file.kind].set(file.name, entry)
   }
-  return { entries, winners, rivals }
+  return { entries: entries.map((entry) => (modules.has(entry) ? entry.asHelper() : entry)), winners, rivals }
 }
 
 /** Another file of the same kind and name in the winner's own root. */

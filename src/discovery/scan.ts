@@ -1,31 +1,16 @@
 /** Lists the feature files under the roots, with one `stat` each and without reading any. */
 import { type Dirent, readdirSync, type Stats } from "node:fs"
 import { basename, dirname, sep } from "node:path"
-import { type Code, error, type Finding, warning } from "../core/finding.ts"
-import { type FeatureId, folderOf, type Kind, kinds } from "../core/kinds.ts"
+import { type Code, error, warning } from "../core/finding.ts"
+import { folderOf, type Kind, kinds } from "../core/kinds.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
 import { type Format, formatOf } from "../core/source.ts"
 import { nearest } from "../core/suggest.ts"
 import { messageOf } from "../core/text.ts"
 import { realPath, statOf } from "../platform/files.ts"
 import type { Root } from "./config.ts"
-
-export interface FeatureFile extends FeatureId {
-  readonly path: string
-  readonly root: Root
-  readonly size: number
-  /** Changes whenever the file does. Empty while the file is so new that a further edit might not show. */
-  readonly stamp: string
-}
-
-export interface Scan {
-  /** In order of precedence. */
-  readonly files: Array<FeatureFile>
-  /** What was passed over, and why. */
-  readonly notes: Array<{ readonly path: string; readonly finding: Finding }>
-  /** Every folder in which a change could alter this scan. */
-  readonly folders: Array<string>
-}
+import type { Scan } from "./found.ts"
+import { withNamesakesSettled } from "./namesakes.ts"
 
 const scripts: ReadonlyArray<Format> = ["javascript", "typescript"]
 const accepted: Record<Exclude<Kind, "skill">, readonly [ReadonlyArray<Format>, string]> = {
@@ -51,6 +36,12 @@ const otherNames = new Map([
 const litter =
   /^\.|^#.*#$|~$|^~\$|\.(sw[op]|pyc|d\.m?ts|js\.map)$|^(thumbs\.db|desktop\.ini|__pycache__|__macosx|node_modules)$/i
 
+/** Collections keep skills in folders such as `.curated` and `.claude`. */
+const skillLitter = new RegExp(
+  String.raw`^\.(git|hg|svn|venv|cache|trash.*|featuresmith|.*\.tmp)$|^\._|${litter.source.slice(4)}`,
+  "i",
+)
+
 const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string => {
   // Two writes within one tick of the file system's clock get the same time.
   const tick = ctimeMs % 1000 === 0 ? 2000 : 20
@@ -74,10 +65,10 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
       stamp: stampOf(stats, now),
     })
 
-  const list = (folder: string): Array<Dirent> => {
+  const list = (folder: string, ignored = litter): Array<Dirent> => {
     found.folders.push(folder)
     try {
-      const entries = readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !litter.test(name))
+      const entries = readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !ignored.test(name))
       return entries.sort((a, b) => (a.name < b.name ? -1 : 1))
     } catch (cause) {
       if (statOf(folder))
@@ -103,40 +94,47 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
     }
   }
 
-  const scanSkills = (root: Root, folder: string, visited: Set<string>, depth: number): void => {
+  /** A folder with no folder in it has two links, on the file systems that count them. */
+  const mayHoldFolders = (path: string): boolean => process.platform !== "linux" || statOf(path)?.nlink !== 2
+
+  /** `inSkill`: the folder is a skill's, or within one, so its files are that skill's own. */
+  const scanSkills = (
+    root: Root,
+    folder: string,
+    visited: Set<string>,
+    depth: number,
+    inSkill = false,
+  ): void => {
     const real = realPath(folder)
     if (visited.has(real)) return
     visited.add(real)
     if (depth > limits.skillDepth)
-      return skip(
-        folder,
-        `skills are not searched below ${limits.skillDepth} levels`,
-        raiseLimit("skillDepth"),
-      )
-    const entries = list(folder)
+      return inSkill
+        ? undefined
+        : skip(folder, `skills are not searched below ${limits.skillDepth} levels`, raiseLimit("skillDepth"))
+    const entries = list(folder, skillLitter)
     const own = depth > 0 && entries.find(({ name }) => name.toLowerCase() === "skill.md")
     if (own) {
       const path = folder + sep + own.name
       const stats = statOf(path)
-      return stats?.isFile()
-        ? add(root, "skill", basename(folder), path, stats)
-        : skip(path, "this is not a readable file")
+      if (stats?.isFile()) add(root, "skill", basename(folder), path, stats)
+      else skip(path, "this is not a readable file")
     }
-    for (const { name } of entries) {
+    const isWithin = inSkill || Boolean(own)
+    for (const entry of entries) {
+      const { name } = entry
       const path = folder + sep + name
+      if (isWithin && !entry.isDirectory()) continue
       const usual = `${path}${sep}SKILL.md`
       const stats = statOf(usual)
-      if (stats?.isFile()) {
+      if (stats?.isFile() && !mayHoldFolders(path)) {
         add(root, "skill", name, usual, stats)
         found.folders.push(path)
-        continue
-      }
-      const entry = statOf(path)
-      if (entry?.isDirectory()) scanSkills(root, path, visited, depth + 1)
-      else
+      } else if (statOf(path)?.isDirectory()) scanSkills(root, path, visited, depth + 1, isWithin)
+      else if (!name.startsWith("."))
         skip(
           path,
-          entry
+          statOf(path)
             ? "this file is not in a skill: a skill is a folder with a SKILL.md"
             : "this link leads nowhere",
         )
@@ -178,5 +176,5 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
       }
     }
   }
-  return found
+  return withNamesakesSettled(found, limits)
 }

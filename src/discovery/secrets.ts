@@ -1,13 +1,14 @@
 /** API keys: read from the environment when they are used, and masked wherever text could carry them. */
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
+import { variableIn } from "../definition/environment.ts"
 
 /** The key, or the name of the variable that should hold it. One unset key breaks only its own backend. */
 export const apiKeyOf = (
   apiKey: Redacted.Redacted | undefined,
 ): Result.Result<string | undefined, string> => {
   const written = apiKey && Redacted.value(apiKey)
-  const variable = /^\$\{?(\w+)\}?$/.exec(written ?? "")?.[1]
+  const variable = variableIn(written)
   if (variable === undefined) return Result.succeed(written)
   const value = process.env[variable]?.trim()
   return value ? Result.succeed(value) : Result.fail(variable)
@@ -16,6 +17,15 @@ export const apiKeyOf = (
 // Local servers take placeholders such as "anything" or "not-needed", and masking those would rewrite ordinary text.
 const looksSecret = (key: string): boolean =>
   key.length >= 20 || (key.length >= 8 && /[a-z][A-Z]|\d\D|\D\d/.test(key))
+
+/** A URL's password, or a token in place of its user. A placeholder such as `${PASSWORD}` is no secret. */
+const credentials =
+  /(?<=:\/\/[^\s:/@"\\]{0,200}:)(?![${<])[^\s/?#"\\]{1,500}(?=@)|(?<=:\/\/)[\w-]{20,500}(?=@)|(?<=[?&;](?:password|pwd)=)(?![${<])[^\s&;"'`\\]+/gi
+
+export const withoutCredentials = (text: string): string =>
+  text.includes("://")
+    ? text.replace(/:\/\/[^\s"]{1,2000}/g, (url) => url.replace(credentials, "<redacted>"))
+    : text
 
 export interface Secrets {
   /** The keys that are set now, each with its backend's name. */
@@ -34,6 +44,7 @@ export const secretsOf = (
     })
   return {
     keys,
-    redact: (text) => keys().reduce((left, [, key]) => left.replaceAll(key, "<redacted>"), text),
+    redact: (text) =>
+      keys().reduce((left, [, key]) => left.replaceAll(key, "<redacted>"), withoutCredentials(text)),
   }
 }

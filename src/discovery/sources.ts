@@ -7,6 +7,7 @@ import { dirname, join, resolve, sep } from "node:path"
 import type { Finding } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
 import { formatOf } from "../core/source.ts"
+import { pythonImport } from "../definition/python.ts"
 import { digest } from "../platform/digest.ts"
 import { readText, realPath, statOf } from "../platform/files.ts"
 
@@ -31,7 +32,6 @@ const remembering = <K, V>(compute: (key: K) => V): ((key: K) => V) => {
 // Patterns, not parsers: a match in a comment only makes a file count that need not.
 const typeImport = /^\s*(?:import|export)\s+type\s[^"']*["'][^"'\n]*["']/gm
 const jsImport = /\b(?:from|import|require)[\s(]{0,20}["'`](\.{1,2}\/[^"'`\n]+)["'`]/g
-const pythonImport = /^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|.*)/gm
 
 const javaScriptImports = (folder: string, text: string): Array<string> =>
   Array.from(text.replace(typeImport, "").matchAll(jsImport), ([, specifier = ""]) =>

@@ -7,9 +7,11 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { Aborted, chainOf, type FeatureError } from "../core/errors.ts"
 import { messageOf } from "../core/text.ts"
+import { exportsAround } from "../execution/action/loader.ts"
 import type { Running } from "../execution/call.ts"
 import type { CodeCall, JournalShape, Place } from "../execution/journal.ts"
 import type { CallEntry } from "./entries.ts"
+import { learnErrorClasses } from "./error-codec.ts"
 import { stopped } from "./errors.ts"
 import { Replay } from "./replay.ts"
 import type { Caller, Session } from "./session.ts"
@@ -103,7 +105,7 @@ export class CodeCalls implements JournalShape {
               "its record has gone to an earlier call, which was taken for a correction of it",
             )
           : known && isSettled(known) && !(known.optional && known.state === "returned")
-            ? this.#again(key, known, proceed, caller)
+            ? this.#again(key, known, call, proceed, caller)
             : Effect.andThen(
                 this.#whenCaughtUp(key, name, known, caller),
                 this.#anew(key, name, work, proceed),
@@ -132,7 +134,13 @@ export class CodeCalls implements JournalShape {
     return this.#session.stop(caller, stopped(this.#session.sitting.runId, "Mismatch", name, why, changed))
   }
 
-  #again(key: string, { name, state, error, at }: CallEntry, proceed: Running, caller: Caller): Running {
+  #again(
+    key: string,
+    { name, state, error, at }: CallEntry,
+    call: CodeCall,
+    proceed: Running,
+    caller: Caller,
+  ): Running {
     const session = this.#session
     if (state === "dropped") {
       const why =
@@ -149,11 +157,32 @@ export class CodeCalls implements JournalShape {
             (failure) => !(failure instanceof Aborted),
             (failure) => this.#stop(caller, name, `it had finished, and now fails: ${messageOf(failure)}`),
           )
-        : // The binding's type covers it, since this same call failed with it.
-          Effect.flatMap(session.orHalt(session.ledger.load(error, session.standInsOf(name))), (failure) =>
-            Effect.fail(failure as FeatureError),
+        : Effect.andThen(
+            this.#learnErrorsOf(call),
+            session.orHalt(Effect.suspend(() => session.ledger.load(error, session.standInsOf(name)))),
+          ).pipe(
+            // The binding's type covers it, since this same call failed with it.
+            Effect.flatMap((failure) => Effect.fail(failure as FeatureError)),
           )
     return this.#replay.inTurn(key, answer)
+  }
+
+  /** So that `instanceof` says of a replayed error what it said of the first. */
+  #learnErrorsOf({ feature: id }: CodeCall): Effect.Effect<void> {
+    const { catalog } = this.#session.sitting
+    const feature = catalog.usable(id)
+    const scripts = [...(feature ? catalog.reachableFrom(feature) : [])].filter(
+      ({ form }) => form === "javascript",
+    )
+    return Effect.map(
+      Effect.promise(() =>
+        exportsAround(
+          scripts.map(({ path }) => path),
+          catalog.sources,
+        ),
+      ),
+      learnErrorClasses,
+    )
   }
 
   /** A call that was not made before may be a finished one in another form, unless all of those are made too. */
@@ -165,6 +194,12 @@ export class CodeCalls implements JournalShape {
   ): Effect.Effect<void> {
     const { history } = this.#session.ledger
     if (this.#session.redoes(name)) return this.#replay.during(key, Effect.void)
+    if (known?.followedBy !== undefined)
+      return this.#stop(
+        caller,
+        name,
+        `after it failed the run called "${known.followedBy}", which may have undone earlier steps`,
+      )
     return Effect.flatMap(this.#replay.caughtUp(key), (absent) => {
       const missed = absent
         .flatMap((other) => history.get(other, "Call") ?? [])
@@ -241,10 +276,15 @@ export class CodeCalls implements JournalShape {
       (first, [, { work, ended = Infinity }]) => (works.has(work) ? Math.min(first, ended) : first),
       Infinity,
     )
+    const [, cleanUp] =
+      recorded.find(
+        ([, { work, started }]) =>
+          !works.has(work) && started > since && this.#session.ledger.history.hasFinished(work),
+      ) ?? []
     for (const [key, { work, started }] of recorded) {
       if (!works.has(work)) {
         if (started > since) this.#amend(key, { optional: true })
-      } else if (key.endsWith("@0")) this.#amend(key, { passed: undefined })
+      } else if (key.endsWith("@0")) this.#amend(key, { passed: undefined, followedBy: cleanUp?.name })
       else this.#session.ledger.put(key, undefined)
     }
   }

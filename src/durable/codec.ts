@@ -2,16 +2,14 @@
  * Values as JSON that reads back as the same value. What JSON lacks is written as `{ $: type, value }`. Stored
  * keys are digests of this form, so the format's version fixes it.
  */
-import * as Data from "effect/Data"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
-import { FeatureError } from "../core/errors.ts"
-import type { Named } from "../core/plain.ts"
 import { InferenceResult, isInferenceResult } from "../core/result.ts"
 import { messageOf } from "../core/text.ts"
 import type { Secrets } from "../discovery/secrets.ts"
+import { errorAsData, errorFromData } from "./error-codec.ts"
 import { type Lost, lostBehind, lostFrom } from "./lost.ts"
 
 export interface Packing {
@@ -29,10 +27,6 @@ export interface Unpacking {
 
 const tagged = (type: string, value?: unknown): unknown => ({ $: type, value })
 
-const ownErrors = new Map<unknown, new (fields: never) => Error>(
-  FeatureError.members.map((member) => [member.identifier, member]),
-)
-const nativeErrors = [Error, TypeError, RangeError, SyntaxError, ReferenceError, EvalError, URIError]
 const byteViews = [
   Uint8Array,
   Int8Array,
@@ -46,9 +40,6 @@ const byteViews = [
   BigInt64Array,
   BigUint64Array,
 ]
-
-/** An application's own error comes back with its tag, name and fields. */
-class ReplayedError extends Data.Error<Named> {}
 
 const packText = (text: string, { keys }: Packing): unknown => {
   const [backend, key] = keys.find(([, candidate]) => text.includes(candidate)) ?? []
@@ -99,13 +90,7 @@ export const pack = (root: unknown, how: Packing): unknown => {
     const view = Buffer.isBuffer(value) ? Buffer : byteViews.find((type) => prototype === type.prototype)
     if (view && ArrayBuffer.isView(value))
       return bytes(view.name, Buffer.from(value.buffer, value.byteOffset, value.byteLength))
-    if (value instanceof Error) {
-      const { name, message, cause } = value
-      const type = nativeErrors.find((native) => prototype === native.prototype)?.name
-      const tag = Predicate.hasProperty(value, "_tag") && { _tag: value._tag }
-      const fields = Object.assign({}, value, tag, { message }, "cause" in value && { cause })
-      return tagged("Error", [type ?? null, name, visit(fields)])
-    }
+    if (value instanceof Error) return tagged("Error", visit(errorAsData(value)))
     return tagged("lost", visit(lostFrom(value)))
   }
 
@@ -140,20 +125,6 @@ const bufferOf = (value: unknown): Buffer =>
   Array.isArray(value) ? Buffer.from(String(value[0]), "latin1") : Buffer.from(String(value), "base64")
 const arrayBufferOf = (value: unknown): ArrayBuffer => new Uint8Array(bufferOf(value)).buffer
 
-const reviveError = (packed: unknown): Error => {
-  const [type, name, given] = list(packed)
-  const fields = Predicate.isObject(given) ? given : {}
-  const Own = ownErrors.get(fields._tag)
-  const own = Own && Result.getOrUndefined(Result.try(() => new Own(fields as never)))
-  if (own) return own
-  const Native = nativeErrors.find((native) => native.name === type)
-  const { message, cause, ...others } = fields
-  const error = Native
-    ? Object.assign(new Native(String(message), "cause" in fields ? { cause } : {}), others)
-    : new ReplayedError(fields)
-  return error.name === name ? error : Object.defineProperty(error, "name", { value: name, writable: true })
-}
-
 const revivers: Record<string, (value: unknown, how: Unpacking) => unknown> = {
   undefined: () => undefined,
   number: (value) => Number(value),
@@ -173,7 +144,7 @@ const revivers: Record<string, (value: unknown, how: Unpacking) => unknown> = {
   ...Object.fromEntries(
     byteViews.map((View) => [View.name, (value: unknown) => Reflect.construct(View, [arrayBufferOf(value)])]),
   ),
-  Error: reviveError,
+  Error: (value) => errorFromData(list(value)),
   InferenceResult: (value) => new InferenceResult(value as InferenceResult),
   lost: (value, { standIn }) => standIn(value as Lost),
   key: (value, { keys, standIn }) => {

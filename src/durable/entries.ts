@@ -58,6 +58,8 @@ export const RunEntry = Schema.TaggedUnion({
     error: optional(Schema.String),
     /** The code went on after this failure, or without waiting for this call. */
     passed: optional(Schema.Boolean),
+    /** Its failure ended the code, but not before this other call had finished. */
+    followedBy: optional(Schema.String),
     /** A resume may take another path here. */
     optional: optional(Schema.Boolean),
   },

@@ -56,7 +56,7 @@ export const stopped = (
   const redo = changed
     ? '--redo-changed (redo: "changed")'
     : `--redo ${/^[\w.-]+$/.test(step) ? step : `"${step}"`} (redo: ["${step}"])`
-  const undo = reason === "Mismatch" ? "Undo the change, use another run id, or run" : "Run"
+  const undo = reason === "Mismatch" ? "Undo any change, use another run id, or run" : "Run"
   return new RunError({
     runId,
     reason,

@@ -14,6 +14,7 @@ import { resolveSettings } from "../execution/agent/settings.ts"
 import { HandedOn } from "../execution/edge/arguments.ts"
 import type { CodeCall } from "../execution/journal.ts"
 import type { Options } from "../execution/options.ts"
+import type { ModelRequest } from "../model/model.ts"
 import { digest } from "../platform/digest.ts"
 import { pack, type Packing } from "./codec.ts"
 import { lostBehind } from "./lost.ts"
@@ -112,6 +113,10 @@ export class InputDigests {
   ofCall({ feature, input, options: { variables = {}, history, params } }: CodeCall): string {
     const given = [input ?? [], variables, { history, images: params?.images }]
     return this.of([keyOf(feature), ...given.map((each) => this.#outline(each, false))])
+  }
+
+  ofTurn({ turns, tools, system, ...settings }: ModelRequest): string {
+    return this.of([this.#outline([system, ...turns], true), this.#outline(tools, true), settings])
   }
 
   /** All that a feature's result may rest on. `reads` narrows that to the variables that a script looked at. */

@@ -1,4 +1,5 @@
 /** Runs an Effect made of bindings against a store. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Journal, type JournalShape } from "../execution/journal.ts"
 import { entryKeys } from "./entries.ts"
@@ -43,6 +44,7 @@ export const journaled: <A, E, R>(
     },
   }
   const recorded = Effect.provideService(effect, Journal, journal).pipe(
+    Effect.updateService(Clock.Clock, (real) => session.stalls.clock(real)),
     Effect.onExit((exit) => Effect.sync(() => calls.close(exit))),
     Effect.tap((result) => Effect.sync(() => session.requireWhole(result))),
     // Whatever the code made of a halt, the halt is how the turn ends.

@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import type { FeatureError } from "../core/errors.ts"
-import { asText } from "../core/text.ts"
+import { showJson } from "../core/text.ts"
 import { type Feature, type Step, type StepList, stepsOf } from "../definition/feature.ts"
 import type { ApprovalRequest } from "../execution/approval.ts"
 import { type Call, emit, type Outcome, type Running } from "../execution/call.ts"
@@ -136,7 +136,7 @@ export class RecordedPlace implements Place {
 
   #align(steps: ReadonlyArray<Step>, key: string): Alignment {
     const recorded = this.#history.get(key, "Slots")?.slots ?? []
-    const alignment = align(steps, recorded)
+    const alignment = align(steps, recorded, this.#session.sitting.catalog)
     this.#recording.alignments.set(steps, alignment)
     if (JSON.stringify(recorded) !== JSON.stringify(alignment.slots))
       this.#session.ledger.put(key, { _tag: "Slots", slots: alignment.slots })
@@ -182,10 +182,19 @@ export class RecordedPlace implements Place {
     return Effect.suspend((): Effect.Effect<A, E, R> => {
       const { path, label, caller, format1 } = this.#position
       const { kind, name } = subjectOf(work)
-      const inputOf = (reads?: ReadonlyArray<string>): string | undefined =>
-        work._tag === "Feature"
-          ? this.#session.digests.ofWork(work.feature, work.input, call.options, reads)
-          : undefined
+      const inputOf = (reads?: ReadonlyArray<string>): string | undefined => {
+        const { digests } = this.#session
+        switch (work._tag) {
+          case "Feature":
+            return digests.ofWork(work.feature, work.input, call.options, reads)
+          case "Turn":
+            return digests.ofTurn(work.request)
+          case "Tool":
+            return digests.of([work.call.name, work.call.arguments, work.server])
+          case "Note":
+            return undefined
+        }
+      }
       // Format 1's work has no entry to mark, so one that says it was redone is made here.
       if (format1 && this.#session.redoes(label, name) && !this.#history.get(path, "Work"))
         this.#session.ledger.put(path, { _tag: "Work", kind, name, order: 0, redo: "afresh" })
@@ -215,9 +224,9 @@ export class RecordedPlace implements Place {
           ? undefined
           : this.#position.doubt
       // Only a place's own kind of work is recorded there, so its result has the type that `run` gives.
-      const kept = (known?.result === undefined ? this.#inherit() : this.#reuse(known, known.result)) as
-        | Effect.Effect<A, E>
-        | undefined
+      const kept = (
+        known?.result === undefined ? this.#inherit(inputOf) : this.#reuse(known, known.result)
+      ) as Effect.Effect<A, E> | undefined
       const working =
         kept ??
         (doubt && !this.#session.redoes(label, name)
@@ -256,7 +265,7 @@ export class RecordedPlace implements Place {
   }
 
   /** What format 1 recorded here is copied, and is an entry like any other from then on. */
-  #inherit(): Effect.Effect<unknown, FeatureError> | undefined {
+  #inherit(inputOf: () => string | undefined): Effect.Effect<unknown, FeatureError> | undefined {
     const begun = this.#begun
     const exit = begun?.format1?.claim(begun.work, begun.call, this.#session.standInsOf(this.#stepName))
     if (begun === undefined || exit === undefined) return undefined
@@ -264,6 +273,7 @@ export class RecordedPlace implements Place {
     if (Exit.isSuccess(exit))
       this.#session.ledger.put(this.#position.path, {
         ...begun.entry,
+        input: inputOf(),
         result: this.#session.ledger.save(exit.value),
       })
     return exit
@@ -284,7 +294,7 @@ export class RecordedPlace implements Place {
     return Effect.onExit(run, (exit) =>
       Effect.sync(() => {
         if (Exit.isFailure(exit)) {
-          if (work._tag === "Feature" && !this.#history.get(path, "Work")) ledger.put(path, entry)
+          if (work._tag === "Feature" && !holdsOthers) ledger.put(path, { ...entry, input: inputOf() })
           return
         }
         const { reads, ...outcome } = work._tag === "Feature" ? (exit.value as Outcome) : { reads: undefined }
@@ -337,7 +347,7 @@ export class RecordedPlace implements Place {
     if (this.#format1?.approves(request, feature, catalog)) remember()
     if (this.#history.get(entryKeys.approved(id), "Flag")) return Effect.succeed(true)
     if (ask) return Effect.tap(ask, (yes) => Effect.sync(() => yes && remember()))
-    const shown: ApprovalRequest = JSON.parse(catalog.config.secrets.redact(asText(request)))
+    const shown: ApprovalRequest = JSON.parse(catalog.config.secrets.redact(showJson(request)))
     return this.#session.awaitApproval(this.#caller, { ...shown, id })
   }
 }

@@ -34,7 +34,7 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
 
   const visitSteps = (workflow: Feature, path: string, trail: ReadonlyArray<string>): void => {
     const recorded = history.get(entryKeys.slots(workflow, "steps"), "Slots")?.slots ?? []
-    const alignment = align(stepsOf(workflow, "steps"), recorded)
+    const alignment = align(stepsOf(workflow, "steps"), recorded, catalog)
     for (const slot of alignment.slotOf.values()) {
       const doubt = isNamed(slot.label) ? undefined : doubtAbout(slot, alignment, path, history)
       if (history.knows(pathTo(path, slot.slot))) visit(pathTo(path, slot.slot), trail, false)

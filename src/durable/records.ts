@@ -79,7 +79,7 @@ export const storedOrigin = (
 /** Fails with why the run cannot be started from its row. */
 export const originOf = ({ name, origin }: RunRow, secrets: Secrets): Result.Result<Origin, string> => {
   if (name === null || origin === null)
-    return Result.fail("a program started it, with more than one call in it")
+    return Result.fail("a program started it, with more in it than one call of a feature")
   const stored = Result.flatMap(decode(origin, secrets), (value) =>
     Result.mapError(Schema.decodeUnknownResult(StoredOrigin)(value), messageOf),
   )
@@ -104,7 +104,7 @@ export const isSameOrigin = (row: RunRow, origin: Origin, catalog: Catalog): boo
   return Result.match(originOf(row, secrets), {
     onSuccess: (stored) => identity(stored) === identity(origin),
     // The journal still tells the calls apart.
-    onFailure: () => row.name === null || row.name === origin.feature,
+    onFailure: () => row.name === null || row.name === keyOf(idOf(origin.feature, catalog)),
   })
 }
 

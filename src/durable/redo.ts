@@ -19,9 +19,9 @@ export const hasChanged = (entry: WorkEntry, catalog: Catalog): boolean => {
   return entry.files !== undefined && (feature === undefined || fingerprint(feature, catalog) !== entry.files)
 }
 
-/** A workflow or a script can be gone through again, keeping what is unaffected. A conversation cannot. */
+/** What is made of other work can be gone through again, keeping what is unaffected. */
 const keepsItsParts = (feature: Feature | undefined): boolean =>
-  feature?.form === "workflow" || feature?.form === "javascript"
+  feature?.form === "workflow" || feature?.form === "javascript" || feature?.form === "agent"
 
 const strength = [undefined, "check", "through", "afresh"] as const
 
@@ -33,7 +33,7 @@ const questioned = function* (
 ): Generator<readonly [string, RunEntry]> {
   for (const [key, entry] of history.within(path)) {
     if (entry._tag === "Call" && (entry.ended ?? Infinity) > order) yield [key, { ...entry, optional: true }]
-    if (entry._tag === "Work" && entry.files !== undefined && entry.order > order)
+    if (entry._tag === "Work" && entry.kind !== "note" && entry.order > order)
       yield [key, { redo: "check", ...entry }]
   }
 }
@@ -57,8 +57,9 @@ export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<st
 
   const mark = (key: string, named: boolean): void => {
     const entry = marks.get(key) ?? history.get(key, "Work")
-    if (entry?._tag !== "Work" || entry.files === undefined) return
-    const wanted = !named && keepsItsParts(featureOf(entry, catalog)) ? "through" : "afresh"
+    if (entry?._tag !== "Work") return
+    const wanted =
+      !named && (entry.kind === "tool" || keepsItsParts(featureOf(entry, catalog))) ? "through" : "afresh"
     if (strength.indexOf(wanted) > strength.indexOf(entry.redo)) marks.set(key, { ...entry, redo: wanted })
   }
   for (const [key] of chosen) {
@@ -83,10 +84,10 @@ export const settleRedo = (
   inputOf: (reads?: ReadonlyArray<string>) => string | undefined,
 ): WorkEntry | undefined => {
   const marked = ledger.history.get(path, "Work")
-  if (marked?.redo === undefined || work._tag !== "Feature") return marked
+  if (marked?.redo === undefined) return marked
   const { redo, ...entry } = marked
   const { result, input, reads, redone = 0, restarted = 0, ...bare } = entry
-  const isSame = entry.name === work.feature.name
+  const isSame = work._tag !== "Feature" || entry.name === work.feature.name
   const differs = !isSame || (input !== undefined && input !== inputOf(reads))
   const settle = (settled: WorkEntry): WorkEntry => {
     ledger.put(path, settled)
@@ -98,7 +99,7 @@ export const settleRedo = (
       if (inner._tag === "Work" && inner.redo === "check") ledger.put(key, { ...inner, redo: undefined })
     return settle(entry)
   }
-  if (redo !== "afresh" && isSame && keepsItsParts(work.feature)) {
+  if (redo !== "afresh" && isSame && (work._tag === "Feature" ? keepsItsParts(work.feature) : !differs)) {
     for (const [key, inner] of differs ? questioned(ledger.history, path, -1) : []) ledger.put(key, inner)
     return settle({ ...bare, redone: redone + Number(result !== undefined), restarted: entry.restarted })
   }

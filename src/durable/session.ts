@@ -16,6 +16,7 @@ import type { Format1Rows } from "./format-1/rows.ts"
 import type { History } from "./history.ts"
 import { Ledger } from "./ledger.ts"
 import { standInFor } from "./lost.ts"
+import { Stalls } from "./stalls.ts"
 import type { Store, StoreFailure } from "./store.ts"
 import { timelineOf } from "./timeline.ts"
 
@@ -48,6 +49,7 @@ export class Session {
   readonly ledger: Ledger
   readonly digests: InputDigests
   readonly timeline: Listener
+  readonly stalls: Stalls = new Stalls()
   readonly #halted = Deferred.makeUnsafe<never, RunSuspended | StoreFailure>()
   readonly #approvals = new Set<PendingApproval>()
   /** Why no more work may begin. */
@@ -87,7 +89,7 @@ export class Session {
 
   /** A store that fails ends the run, not the step: going on unrecorded would break the promise of a resume. */
   orHalt<A>(operation: Effect.Effect<A, StoreFailure>): Effect.Effect<A> {
-    return Effect.catch(operation, (failure) => {
+    return Effect.catch(this.stalls.during(operation), (failure) => {
       this.halt(failure)
       return Effect.interrupt
     })

@@ -5,6 +5,8 @@
 import * as Arr from "effect/Array"
 import { keyOf } from "../core/kinds.ts"
 import { type CallStep, flattenSteps, type Step } from "../definition/feature.ts"
+import type { Catalog } from "../discovery/catalog.ts"
+import { idOf } from "../execution/start.ts"
 import { pathTo, type Slot } from "./entries.ts"
 import { stepDigest } from "./fingerprint.ts"
 import type { History } from "./history.ts"
@@ -19,12 +21,16 @@ const lineOf = (step: CallStep): Line => ({
   given: stepDigest(step),
 })
 
-/** Equal signs make a pair. `after` is the slot of the nearest earlier step that has been paired. */
-const signs: ReadonlyArray<(line: Line, after: string) => ReadonlyArray<string> | undefined> = [
+/** Equal signs make a pair. `after` is the slot of the nearest earlier step that has been paired,
+ * and `stillExists` says of a recorded step that its feature does. */
+const signs: ReadonlyArray<
+  (line: Line, after: string, stillExists: boolean) => ReadonlyArray<string> | undefined
+> = [
   ({ id, target }) => (id === undefined ? undefined : [id, target]),
   ({ target, given, label }) => [target, given, label],
   ({ target, given }) => [target, given],
-  ({ id }) => (id === undefined ? undefined : [id]),
+  // Its feature has been renamed.
+  ({ id }, _, stillExists) => (id === undefined || stillExists ? undefined : [id]),
   ({ target }, after) => [target, after],
 ]
 
@@ -34,7 +40,11 @@ export interface Alignment {
   readonly slots: ReadonlyArray<Slot>
 }
 
-export const align = (steps: ReadonlyArray<Step>, recorded: ReadonlyArray<Slot>): Alignment => {
+export const align = (
+  steps: ReadonlyArray<Step>,
+  recorded: ReadonlyArray<Slot>,
+  catalog: Catalog,
+): Alignment => {
   const lines = flattenSteps(steps).map((step) => ({ ...lineOf(step), step }))
   const pairs = new Map<Line, Slot>()
   const taken = new Set<Line>()
@@ -44,7 +54,9 @@ export const align = (steps: ReadonlyArray<Step>, recorded: ReadonlyArray<Slot>)
       return Map.groupBy(all, (line) => {
         const paired = slotOf(line)
         after = paired ?? after
-        const found = paired === undefined && sign(line, after)
+        const found =
+          paired === undefined &&
+          sign(line, after, "slot" in line && catalog.registered(idOf(line.target, catalog)) !== undefined)
         return found ? JSON.stringify([line.each, found]) : undefined
       })
     }

@@ -2,9 +2,10 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { Refused } from "../core/errors.ts"
-import { asText } from "../core/text.ts"
+import { tryText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import { type Arguments, type Call, plainOf } from "./call.ts"
 
@@ -43,7 +44,7 @@ export const requestFor = (feature: Feature, args: Arguments, from: string): App
   input: plainOf(args),
   from,
   ...(feature.form === "command" && {
-    command: [feature.program, ...feature.args, ...args.values.map(asText)],
+    command: [feature.program, ...feature.args, ...args.values.map((value) => Result.merge(tryText(value)))],
   }),
 })
 

@@ -40,8 +40,20 @@ export interface Call {
   readonly modelSpoke: boolean
   /** Later steps will see what this call changes in the options. */
   readonly passesOn: boolean
+  /** The images in the options are a script's, for the next agent alone. */
+  readonly hasAttachment: boolean
+  /** The variables that were passed with this very call. */
+  readonly stated: Named | undefined
   /** For a tool: the agent that called it, and its conversation. */
-  readonly caller: { readonly agent: string; readonly history: ReadonlyArray<Message> } | undefined
+  readonly caller: CallingAgent | undefined
+}
+
+export interface CallingAgent {
+  readonly agent: string
+  readonly history: ReadonlyArray<Message>
+  /** As they were sent. */
+  readonly system: string | undefined
+  readonly params: Named
 }
 
 /** A feature's input, once it has been checked. */

@@ -48,7 +48,7 @@ export const checkInput = (
 export const checkOutput = ({ form, output }: Feature, value: unknown): Result.Result<unknown, string> => {
   if (output === undefined || form === "agent") return Result.succeed(value)
   const printed = (form === "command" || form === "python") && Predicate.isString(value)
-  return printed ? conformText(output, value) : conform(output, substanceOf(value))
+  return printed ? conformText(output, value) : conform(output, substanceOf(value), { nulls: true })
 }
 
 const attempt = (feature: Feature, args: Arguments, call: Call): Running => {

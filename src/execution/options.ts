@@ -16,6 +16,10 @@ export interface RunOptions {
   readonly params?: Named | undefined
   /** An earlier result's `history`. */
   readonly history?: ReadonlyArray<Message> | undefined
+  /** Accepts a reply that was cut, filtered or refused. */
+  readonly partial?: boolean | undefined
+  /** Skills that `%name` in the prompt may draw in, besides those that the agent lists. */
+  readonly promptSkills?: ReadonlyArray<string> | undefined
 }
 
 /** Never changed in place. Keys beyond these are Agent Smith's, and pass through to scripts. */

@@ -4,11 +4,10 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import type * as Tracer from "effect/Tracer"
 import type { Listener, RunEvent } from "../core/events.ts"
 import { assistantMessage, type Message, type Part } from "../core/message.ts"
-import { asText, messageOf } from "../core/text.ts"
+import { showValue } from "../core/text.ts"
 import type { Secrets } from "../discovery/secrets.ts"
 import type { ModelRequest } from "../model/model.ts"
 import type { Call } from "./call.ts"
@@ -158,8 +157,7 @@ export const spansFor = (
     if (span === undefined) return
     for (const [key, value] of Object.entries(attributes)) if (value !== undefined) span.attribute(key, value)
     for (const [key, value] of Object.entries(withContent ? contentOf(event, content) : {}))
-      if (value !== undefined)
-        span.attribute(key, redact(Result.merge(Result.try({ try: () => asText(value), catch: messageOf }))))
+      if (value !== undefined) span.attribute(key, redact(showValue(value)))
     if (event._tag !== "CallEnd" && event._tag !== "StepEnd") return
     // A tool's failure goes back to the model, so its call ends well.
     const tag = span.attributes.get("error.type")

@@ -85,6 +85,8 @@ export const start = <A, E>(
       modelSpoke: script?.modelSpoke ?? false,
       vouched: undefined,
       passesOn: false,
+      hasAttachment: false,
+      stated: options.variables,
       caller: undefined,
     }
     return run(call, script)

@@ -5,10 +5,11 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { invalidInput } from "../core/errors.ts"
 import { substanceOf } from "../core/result.ts"
-import { asText } from "../core/text.ts"
+import { asText, parseJson, showValue, tryText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { newestCatalog } from "../discovery/project.ts"
+import type { Secrets } from "../discovery/secrets.ts"
 import { promptArgument } from "../discovery/signature.ts"
 import { digest } from "../platform/digest.ts"
 import { type JsonSchema, objectSchema, type Parameter } from "../schema/json-schema.ts"
@@ -41,7 +42,7 @@ const describe = (feature: Feature, catalog: Catalog): ToolForm => {
     parameters: objectSchema(parameters),
     input: (args) => {
       if (!Predicate.isObject(args))
-        return Result.fail(`the arguments must be a JSON object, but are ${asText(args).slice(0, 200)}`)
+        return Result.fail(`the arguments must be a JSON object, but are ${showValue(args).slice(0, 200)}`)
       return Result.map(conformArguments(parameters, args, { coerce: true }), ({ named }) => {
         if (parameters === listOnly) return named.args ?? []
         const prompt = feature.form === "agent" ? named[promptArgument(feature)] : undefined
@@ -63,6 +64,18 @@ export const callAsTool = (feature: Feature, args: unknown, options: RunOptions 
     const { kind, name } = feature
     const terms = { checking: "mend", untrusted: true } as const
     return Effect.map(startFeature({ kind, name }, input.success, options, terms), substanceOf)
+  })
+
+/** What a tool gave, masked: as JSON data where that can hold it exactly, and otherwise as text. */
+export const forModel = (value: unknown, { redact }: Secrets): Result.Result<unknown, string> =>
+  Result.map(tryText(value), (text) => {
+    const safe = redact(text)
+    const isData = Predicate.isObjectKeyword(value)
+      ? /^[[{]/.test(text)
+      : Predicate.isBoolean(value) || Number.isFinite(value) || value === null
+    return isData && safe === text && !/\d{16}|-0(?![.\d])/.test(text)
+      ? Result.getOrElse(parseJson(text), () => text)
+      : safe
   })
 
 /** A name that every provider accepts and that is not `taken`: the same one on every run. */

@@ -10,6 +10,7 @@ import { StringDecoder } from "node:string_decoder"
 import { type HttpError, type LimitExceeded, limitExceeded } from "../core/errors.ts"
 import type { Delta } from "../core/events.ts"
 import type { Limits } from "../core/limits.ts"
+import { readJson } from "../core/numerals.ts"
 import { parseJson } from "../core/text.ts"
 import { reasonFor, serverMessageOf } from "./failure.ts"
 import type { ModelReply, ModelRequest } from "./model.ts"
@@ -23,8 +24,9 @@ const lingerMillis = 100
 const readReply = Effect.fnUntraced(function* (
   response: HttpClientResponse,
   reply: ReplyAssembler,
-  { fail, patiently }: Transport,
+  { fail }: Transport,
   limits: Limits,
+  heard: () => void,
 ) {
   let done = false
   let garbled: string | undefined
@@ -34,7 +36,11 @@ const readReply = Effect.fnUntraced(function* (
       done = true
       return
     }
-    const chunk = Result.getOrUndefined(parseJson(data))
+    // A server that sends a call's arguments as an object must not have their digits lost here.
+    const exact = /"arguments":\s*\{/.test(data)
+    const chunk = Result.getOrUndefined(
+      exact ? readJson(data, ({ digits }) => JSON.rawJSON(digits)) : parseJson(data),
+    )
     if (isError) reply.error ??= chunk ?? data
     else if (Predicate.isObject(chunk)) reply.add(chunk)
     else if (data.trim() !== "") garbled = data
@@ -53,7 +59,8 @@ const readReply = Effect.fnUntraced(function* (
   const next = Pull.catchDone(pull, () => Effect.undefined).pipe(
     Effect.mapError((error) => fail("CutStream", { said: causeText(error) })),
   )
-  for (let chunks = yield* patiently(next); chunks; chunks = yield* patiently(next)) {
+  for (let chunks = yield* next; chunks; chunks = yield* next) {
+    heard()
     for (const chunk of chunks) {
       if ((bytes += chunk.length) > limits.streamSize)
         return yield* limitExceeded(limits, "streamSize", "the model's reply has more bytes than")
@@ -99,15 +106,17 @@ export const completeChat = (
       unseen &&= delta._tag === "PromptProgress"
       onDelta?.(delta)
     }
-    const attempt = Effect.flatMap(transport.post("/chat/completions", body), (response) => {
-      const reply = new ReplyAssembler({
-        provider: flavourOf(backend),
-        onDelta: pass,
-        prefill: request.prefill,
-        thinkOpen: backend.thinkOpen,
-        textToolCalls: backend.textToolCalls && request.tools.length > 0,
+    const attempt = (heard: () => void) =>
+      Effect.flatMap(transport.post("/chat/completions", body), (response) => {
+        heard()
+        const reply = new ReplyAssembler({
+          provider: flavourOf(backend),
+          onDelta: pass,
+          prefill: request.prefill,
+          thinkOpen: backend.thinkOpen,
+          textToolCalls: backend.textToolCalls && request.tools.length > 0,
+        })
+        return readReply(response, reply, transport, limits, heard)
       })
-      return readReply(response, reply, transport, limits)
-    })
-    return transport.retrying(Effect.scoped(attempt), () => unseen)
+    return transport.retrying(Effect.scoped(transport.patiently(attempt)), () => unseen)
   })

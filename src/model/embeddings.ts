@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { HttpError } from "../core/errors.ts"
+import { fromEnvironment } from "../definition/environment.ts"
 import { causeText, type Transport } from "./transport.ts"
 
 const decode = Schema.decodeUnknownEffect(
@@ -24,12 +25,16 @@ export const embed = (
   input: ReadonlyArray<string>,
 ): Effect.Effect<Array<Float32Array>, HttpError> =>
   Effect.gen(function* () {
-    const response = yield* transport.post("/embeddings", { model, input, encoding_format: "float" })
+    const response = yield* transport.post("/embeddings", {
+      model: fromEnvironment(model),
+      input,
+      encoding_format: "float",
+    })
     const unreadable = (said: string): HttpError => transport.fail("CutStream", { said })
-    const { data } = yield* transport.patiently(
-      Effect.mapError(Effect.flatMap(response.json, decode), (error) => unreadable(causeText(error))),
+    const { data } = yield* Effect.mapError(Effect.flatMap(response.json, decode), (error) =>
+      unreadable(causeText(error)),
     )
     if (data.length !== input.length)
       return yield* unreadable(`${data.length} embeddings came back for ${input.length} texts`)
     return data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => unit(embedding))
-  }).pipe((attempt) => transport.retrying(Effect.scoped(attempt)))
+  }).pipe((attempt) => transport.retrying(Effect.scoped(transport.patiently(() => attempt))))

@@ -9,12 +9,29 @@ import { assistantMessage } from "../core/message.ts"
 import type { Named } from "../core/plain.ts"
 import { noStats, type Stats, type Usage } from "../core/result.ts"
 import type { ModelReply } from "./model.ts"
-import { splitAtLoneClose, ThinkSplitter } from "./think.ts"
+import { ThinkSplitter } from "./think.ts"
 import { ToolCallDrafts } from "./tool-deltas.ts"
 
 const { isObject, isString } = Predicate
 
 const count = (value: unknown): number => (Predicate.isNumber(value) ? value : 0)
+
+/** Other servers' words for why a reply is not whole. */
+const standardEndings = new Map<string | undefined, string>([
+  ...["length", "max_tokens", "model_length", "model_context_window_exceeded"].map(
+    (word) => [word, "length"] as const,
+  ),
+  ...[
+    "content_filter",
+    "content-filter",
+    "safety",
+    "recitation",
+    "prohibited_content",
+    "sensitive",
+    "guardrail_intervened",
+  ].map((word) => [word, "content_filter"] as const),
+])
+const brokenEndings = new Set<string | undefined>(["error", "abort", "insufficient_system_resource"])
 
 export interface ReplyOptions {
   readonly provider: string
@@ -31,6 +48,7 @@ export class ReplyAssembler {
   finishReason: string | undefined
   readonly calls: ToolCallDrafts = new ToolCallDrafts()
   #text = ""
+  #refused = false
   #thinking = ""
   #usage: Usage | undefined
   #stats: Stats = noStats
@@ -71,18 +89,25 @@ export class ReplyAssembler {
     if (isObject(delta)) this.#addDelta(delta)
     if (isString(choice.finish_reason) && choice.finish_reason) this.finishReason = choice.finish_reason
     this.error ??=
-      choice.error ?? (this.finishReason === "error" ? "the reply ended with an error" : undefined)
+      choice.error ??
+      (brokenEndings.has(this.finishReason) ? `the reply ended with "${this.finishReason}"` : undefined)
   }
 
   #addDelta(delta: Named): void {
     const { content, reasoning_content, reasoning, tool_calls, reasoning_details, refusal } = delta
     const thinking = reasoning_content || reasoning
-    if (isString(thinking) && thinking) this.#say("Thinking", thinking)
+    if (isString(thinking) && thinking) {
+      this.#splitter.serverSplits()
+      this.#say("Thinking", thinking)
+    }
     if (!reasoning_content && reasoning) this.#thinkField = "reasoning"
     if (isString(content)) this.#splitter.feed(content)
     else if (Array.isArray(content))
       for (const part of content) if (isObject(part) && isString(part.text)) this.#splitter.feed(part.text)
-    if (isString(refusal)) this.#splitter.feed(refusal)
+    if (isString(refusal) && refusal) {
+      this.#refused = true
+      this.#splitter.feed(refusal)
+    }
     if (Array.isArray(reasoning_details)) this.#details.push(...reasoning_details)
     this.#extra ??= delta.extra_content
     if (!Array.isArray(tool_calls)) return
@@ -93,9 +118,16 @@ export class ReplyAssembler {
   }
 
   finish(): ModelReply {
-    this.#splitter.end()
-    const lone = this.#thinking === "" ? splitAtLoneClose(this.#text) : undefined
-    const text = lone?.text ?? this.#text
+    const finishReason = this.#refused
+      ? "refusal"
+      : (standardEndings.get(this.finishReason?.toLowerCase()) ?? this.finishReason ?? "stop")
+    const unclosed = this.#splitter.end()
+    // A reply that ends of itself within its thinking had none: all of it is the answer.
+    if (unclosed !== undefined && finishReason === "stop" && this.calls.size === 0) {
+      this.#say("Text", unclosed + this.#thinking)
+      this.#thinking = ""
+    }
+    const text = this.#text
     const enveloped = this.#options.textToolCalls && this.calls.size === 0 && this.calls.addEnvelopes(text)
     const echo = {
       ...(this.#details.length > 0 && { reasoning_details: this.#details }),
@@ -106,14 +138,10 @@ export class ReplyAssembler {
       ...(Object.keys(echo).length > 0 && { echo }),
     }
     const { cache_n, prompt_n, predicted_n } = this.#stats
-    const said = assistantMessage(
-      enveloped ? "" : text,
-      lone?.thinking ?? this.#thinking,
-      this.calls.finish(),
-    )
+    const said = assistantMessage(enveloped ? "" : text, this.#thinking, this.calls.finish())
     return {
       message: Object.keys(openai).length > 0 ? { ...said, metadata: { openai } } : said,
-      finishReason: this.finishReason ?? "stop",
+      finishReason,
       usage: this.#usage ?? { inputTokens: cache_n + prompt_n, outputTokens: predicted_n },
       stats: this.#stats,
       provider: this.#options.provider,

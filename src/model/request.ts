@@ -1,6 +1,7 @@
 /** The body of a Chat Completions request. */
 import * as Predicate from "effect/Predicate"
 import { type Message, partsTagged, textOf } from "../core/message.ts"
+import type { Named } from "../core/plain.ts"
 import { asText } from "../core/text.ts"
 import type { Backend } from "../discovery/config.ts"
 import type { ModelRequest } from "./model.ts"
@@ -48,7 +49,10 @@ const assistantFields = (message: Message, withThinking: boolean): object => {
     id,
     type: "function",
     // Servers parse these again, and refuse the whole request over one that is not a JSON object.
-    function: { name, arguments: Predicate.isObject(args) ? JSON.stringify(args) : "{}" },
+    function: {
+      name,
+      arguments: Predicate.isObject(args) ? (metadata?.featuresmith?.json ?? JSON.stringify(args)) : "{}",
+    },
     extra_content: metadata?.openai?.extra,
   }))
   return {
@@ -68,7 +72,7 @@ const pushMessages = (messages: Array<object>, message: Message, withThinking: b
       messages.push({ role: "tool", tool_call_id: id, content: asText(result) })
 }
 
-export const requestBody = (request: ModelRequest, backend: Backend, wantsProgress: boolean): object => {
+export const requestBody = (request: ModelRequest, backend: Backend, wantsProgress: boolean): Named => {
   const { model, system, turns, prefill, tools, format } = request
   const { extra, max_tokens, ...params } = request.params
   const flavour = flavourOf(backend)

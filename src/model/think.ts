@@ -14,6 +14,8 @@ export class ThinkSplitter {
   #state: "start" | "thinking" | "after" | "text"
   #held = ""
   #echo: string
+  /** What opened the thinking, if the reply itself did. */
+  #opening = ""
   readonly #emit: (kind: "Text" | "Thinking", text: string) => void
 
   /** Thinking starts only at the head of a reply. A server that repeats the `prefill` has it taken off. */
@@ -47,7 +49,10 @@ export class ThinkSplitter {
     }
     const head = text.trimStart()
     if (this.#state === "after") return head ? this.#enter("text", head) : undefined
-    if (head.startsWith(open)) return this.#enter("thinking", head.slice(open.length))
+    if (head.startsWith(open)) {
+      this.#opening = text.slice(0, text.indexOf(open) + open.length)
+      return this.#enter("thinking", head.slice(open.length))
+    }
     if (open.startsWith(head)) this.#held = text
     else this.#enter("text", text)
   }
@@ -57,20 +62,15 @@ export class ThinkSplitter {
     this.feed(rest)
   }
 
-  end(): void {
+  /** The server sends the thinking apart, so the text holds none. */
+  serverSplits(): void {
+    if (this.#state === "thinking" && this.#opening === "") this.#state = "after"
+  }
+
+  /** Gives what opened the thinking, if that was never closed. */
+  end(): string | undefined {
     this.#emit(this.#state === "thinking" ? "Thinking" : "Text", this.#held)
     this.#held = ""
+    return this.#state === "thinking" ? this.#opening : undefined
   }
-}
-
-/** For a template that opened the thinking unannounced. A tag that the text quotes is left where it is. */
-export const splitAtLoneClose = (
-  text: string,
-): { readonly thinking: string; readonly text: string } | undefined => {
-  const at = text.indexOf(close)
-  if (at < 0) return undefined
-  const before = text.slice(0, at)
-  const after = text.slice(at + close.length)
-  const quoted = before.includes("```") || /[ `"'([*]$/.test(before) || /^[).,;]/.test(after)
-  return quoted || before.includes(open) ? undefined : { thinking: before, text: after.trimStart() }
 }

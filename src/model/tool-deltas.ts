@@ -2,7 +2,8 @@
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { ToolCall } from "../core/message.ts"
-import { parseJson } from "../core/text.ts"
+import { readJson } from "../core/numerals.ts"
+import { parseJson, tryText } from "../core/text.ts"
 
 interface Draft {
   id: string
@@ -14,10 +15,26 @@ interface Draft {
 
 const text = (value: unknown): string => (Predicate.isString(value) ? value : "")
 
-/** Nothing means no arguments, and JSON that was encoded twice is decoded twice. What is not JSON stays text. */
-const readArguments = (json: string): unknown => {
-  const parsed = json.trim() === "" ? {} : Result.getOrElse(parseJson(json), () => json)
-  return Predicate.isString(parsed) && parsed !== json ? readArguments(parsed) : (parsed ?? {})
+/**
+ * Nothing means no arguments, and JSON that was encoded twice is decoded twice. What is not JSON stays text.
+ * `json` is the model's own, where the parsed numbers are not quite what it wrote.
+ */
+const readArguments = (json: string): { readonly value: unknown; readonly json?: string } => {
+  let hasNumerals = false
+  const read = readJson(json.trim() || "{}", ({ value, digits }) => {
+    hasNumerals = true
+    return Predicate.isBigInt(value) ? digits : value
+  })
+  const value = Result.getOrElse(
+    Result.filterOrFail(
+      read,
+      (data) => Result.isSuccess(tryText(data)),
+      () => "",
+    ),
+    () => json,
+  )
+  if (Predicate.isString(value)) return value === json ? { value } : readArguments(value)
+  return hasNumerals ? { value, json } : { value: value ?? {} }
 }
 
 const isComplete = ({ json }: Draft): boolean =>
@@ -57,8 +74,13 @@ export class ToolCallDrafts {
     return this.#drafts.map(({ id: given, name, json, extra }) => {
       const id = given && !ids.has(given) ? given : crypto.randomUUID().replaceAll("-", "").slice(0, 9)
       ids.add(id)
-      const call = { _tag: "ToolCall", id, name, arguments: readArguments(json) } as const
-      return Predicate.isNullish(extra) ? call : { ...call, metadata: { openai: { extra } } }
+      const read = readArguments(json)
+      const call = { _tag: "ToolCall", id, name, arguments: read.value } as const
+      const metadata = {
+        ...(Predicate.isNotNullish(extra) && { openai: { extra } }),
+        ...(read.json !== undefined && { featuresmith: { json: read.json } }),
+      }
+      return Object.keys(metadata).length > 0 ? { ...call, metadata } : call
     })
   }
 
@@ -67,7 +89,9 @@ export class ToolCallDrafts {
     const blocks = reply.trim().split("</tool_call>")
     if (blocks.pop() !== "" || blocks.length === 0) return false
     const calls = blocks.map((block) =>
-      Result.getOrUndefined(parseJson(/^\s*<tool_call>(.*)$/s.exec(block)?.[1] ?? "")),
+      Result.getOrUndefined(
+        readJson(/^\s*<tool_call>(.*)$/s.exec(block)?.[1] ?? "", ({ digits }) => JSON.rawJSON(digits)),
+      ),
     )
     if (!calls.every((call) => Predicate.isObject(call) && Predicate.isString(call.name))) return false
     calls.forEach((call, index) => this.add({ index, function: call }))

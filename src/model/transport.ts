@@ -11,7 +11,9 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { HttpError } from "../core/errors.ts"
+import type { Named } from "../core/plain.ts"
 import { messageOf } from "../core/text.ts"
+import { variableIn } from "../definition/environment.ts"
 import type { Backend } from "../discovery/config.ts"
 import { apiKeyOf } from "../discovery/secrets.ts"
 import { rootCause } from "../platform/files.ts"
@@ -30,14 +32,18 @@ export interface Transport {
   readonly backend: Backend
   readonly fail: Fail
   /** A 2xx response, whose body can be read until the scope closes. */
-  readonly post: (path: string, body: object) => Effect.Effect<HttpClientResponse, HttpError, Scope.Scope>
-  /** Fails when the backend has a `timeout` and `effect` outlasts it. */
-  readonly patiently: <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E | HttpError, R>
+  readonly post: (path: string, body: Named) => Effect.Effect<HttpClientResponse, HttpError, Scope.Scope>
+  /** Fails once the backend's `timeout` has passed since `heard` was last called. */
+  readonly patiently: <A, E, R>(
+    exchange: (heard: () => void) => Effect.Effect<A, E, R>,
+  ) => Effect.Effect<A, E | HttpError, R>
   /** Tries again after a passing failure, for as long as `unseen` says that the caller has had no output. */
   readonly retrying: <A, E>(attempt: Effect.Effect<A, E>, unseen?: () => boolean) => Effect.Effect<A, E>
 }
 
 const passing = new Set(["RateLimited", "BadGateway", "ServerError", "Unreachable"])
+/** A local model on a processor can take many minutes over a long prompt. */
+const defaultSilenceMillis = 30 * 60_000
 const longestWaitMillis = 120_000
 const longestErrorBody = 64 * 1024
 
@@ -70,13 +76,21 @@ export const makeTransport = (
   const fail = failureOf(backend, redact)
   // Unscoped responses are tracked by a FinalizationRegistry, which keeps each alive until a full collection.
   const scoped = HttpClient.withScope(client)
-  const timeout = millisOf(backend.timeout)
+  const timeout = millisOf(backend.timeout) ?? defaultSilenceMillis
   const [base = "", query] = backend.url.split("?")
 
-  const patiently: Transport["patiently"] = (effect) =>
-    timeout === undefined
-      ? effect
-      : Effect.timeoutOrElse(effect, { duration: timeout, orElse: () => Effect.fail(fail("Silent")) })
+  const patiently: Transport["patiently"] = (exchange) =>
+    Effect.suspend(() => {
+      let timer: NodeJS.Timeout | undefined
+      const silence = Effect.callback<never, HttpError>((resume) => {
+        timer = setTimeout(() => resume(Effect.fail(fail("Silent"))), Math.min(timeout, 2 ** 31 - 1))
+        return Effect.sync(() => clearTimeout(timer))
+      })
+      return Effect.raceFirst(
+        silence,
+        exchange(() => timer?.refresh()),
+      )
+    })
 
   const refusal = Effect.fnUntraced(function* ({ status, headers, stream }: HttpClientResponse) {
     let body = ""
@@ -96,6 +110,9 @@ export const makeTransport = (
         return Effect.fail(
           fail("Misconfigured", { said: `its apiKey names $${key.failure}, which is not set` }),
         )
+      const unset = variableIn(String(body.model))
+      if (unset)
+        return Effect.fail(fail("Misconfigured", { said: `the model is $${unset}, which is not set` }))
       if (/[^ -~]/.test(key.success ?? ""))
         return Effect.fail(fail("Misconfigured", { said: "its apiKey holds characters that no header can" }))
       const json = Result.try(() => Buffer.from(JSON.stringify(body)))
@@ -112,7 +129,6 @@ export const makeTransport = (
       )
       return Effect.withTracerEnabled(scoped.execute(request), false).pipe(
         Effect.mapError((error) => fail("Unreachable", { said: causeText(error) })),
-        patiently,
         Effect.flatMap((response) => (response.status < 300 ? Effect.succeed(response) : refusal(response))),
       )
     })

@@ -3,7 +3,7 @@ import { createRequire } from "node:module"
 
 const require = createRequire(import.meta.url)
 
-const onFirstUse = <Module>(load: () => Module): (() => Module) => {
+export const onFirstUse = <Module>(load: () => Module): (() => Module) => {
   let loaded: Module | undefined
   return () => (loaded ??= load())
 }
@@ -11,3 +11,6 @@ const onFirstUse = <Module>(load: () => Module): (() => Module) => {
 export const yamlLibrary: () => typeof import("yaml") = onFirstUse(() => require("yaml"))
 export const oxc: () => typeof import("oxc-parser") = onFirstUse(() => require("oxc-parser"))
 export const grayMatter: () => typeof import("gray-matter") = onFirstUse(() => require("gray-matter"))
+export const jsonSchemaLibrary: () => typeof import("@cfworker/json-schema") = onFirstUse(() =>
+  require("@cfworker/json-schema"),
+)

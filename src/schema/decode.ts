@@ -35,7 +35,7 @@ export const valueAt = (root: unknown, path: KeyPath): unknown =>
 
 const formatIssue = SchemaIssue.makeFormatterDefault()
 
-const showValue = (value: unknown): string => {
+export const briefly = (value: unknown): string => {
   if (Array.isArray(value)) return "a list"
   if (Predicate.isObject(value)) return "an object"
   if (!Predicate.isString(value)) return String(value).slice(0, 60)
@@ -45,7 +45,7 @@ const showValue = (value: unknown): string => {
 
 /** `expected number, got "x"` */
 export const mismatch = (issue: SchemaIssue.Issue, value: unknown): string =>
-  `${formatIssue(issue).replace(/^Expected/, "expected")}, got ${showValue(value)}`
+  `${formatIssue(issue).replace(/^Expected/, "expected")}, got ${briefly(value)}`
 
 export interface Policy {
   /** Top-level keys whose odd values are dropped with a warning. */

@@ -1,25 +1,20 @@
-/** Reads a JSON Schema as people write it. What comes out has no `$ref`, and compiles to a validator. */
+/** Reads a JSON Schema as people write it. What comes out is of 2020-12, and can be enforced. */
+import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { error, type Finding, type KeyPath, warning } from "../core/finding.ts"
-import { defaultLimits } from "../core/limits.ts"
+import { compileFault } from "./check.ts"
 import { decoder, ignoredKey, valueAt } from "./decode.ts"
-import { JsonSchema, TypeName } from "./json-schema.ts"
-import { compileFault, conform } from "./validate.ts"
-
-const uncheckable =
-  /^(if|then|else|not|contains|m(in|ax)Contains|prefixItems|additionalItems|patternProperties|propertyNames|depend\w+|unevaluated\w+|\$(dynamic|recursive)Ref)$/
+import { modernize } from "./dialects.ts"
+import { inlineReferences } from "./inline.ts"
+import { JsonSchema, mapHeld, TypeName } from "./json-schema.ts"
+import { conform } from "./validate.ts"
 
 const decode = decoder(JsonSchema, {
   lenient: ["description"],
   unknownKey: (key, at, fix) =>
-    uncheckable.test(key)
-      ? error(
-          "unsupported-schema",
-          at,
-          `the keyword "${key}" cannot be checked`,
-          "check this in the script instead",
-        )
+    key.startsWith("$recursive")
+      ? error("unsupported-schema", at, `the keyword "${key}" cannot be checked`, 'write "$ref"')
       : ignoredKey(key, at, fix ?? 'the fields of an object go under "properties"'),
 })
 
@@ -34,59 +29,47 @@ const typeAliases = new Map<string, TypeName>([
   ["dict", "object"],
 ])
 
-const bookkeeping = new Set(["$ref", "$defs", "definitions", "$schema", "$id", "$comment"])
+/** Keywords whose schemas add to their owner's, and so have its type. */
+const conditions = new Set<unknown>(["if", "then", "else", "not", "dependentSchemas"])
 
-/** Inlines `$ref`s, and moves `required: true` from a property to its object, where JSON Schema wants it. */
-const normalize = (root: unknown, base: KeyPath, findings: Array<Finding>): unknown => {
-  let budget = defaultLimits.yamlNodes
-  const visit = (node: unknown, at: KeyPath, open: ReadonlyArray<string>): unknown => {
-    if (!Predicate.isObject(node)) return node
-    const { $ref } = node
-    const schema = Record.filter(node, (_, key) => !bookkeeping.has(key))
-    if (Predicate.isString($ref)) {
-      const target = $ref.startsWith("#/") ? valueAt(root, $ref.split("/").slice(1)) : undefined
-      if (Predicate.isObject(target) && !open.includes($ref) && --budget > 0) {
-        return visit({ ...target, ...schema }, at, [...open, $ref])
-      }
-      const message = `"${$ref}" cannot be checked: a $ref must name one of this schema's $defs, without recursion`
-      if (budget >= 0) findings.push(error("unsupported-schema", [...at, "$ref"], message))
-    }
-    const alias = Predicate.isString(schema.type) ? typeAliases.get(schema.type.toLowerCase()) : undefined
-    if (alias !== undefined && alias !== schema.type) {
-      findings.push(
-        warning("odd-value", [...at, "type"], `this type is read as "${alias}"`, `write "${alias}"`),
-      )
-      schema.type = alias
-    }
-    if (Predicate.isBoolean(schema.required)) delete schema.required
-    if (Predicate.isObject(schema.properties)) {
-      const { properties } = schema
-      const flagged = Object.keys(properties).filter(
-        (name) => valueAt(properties, [name, "required"]) === true,
-      )
-      if (flagged.length > 0) schema.required = [...new Set([schema.required ?? [], flagged].flat())]
-      schema.properties = Record.map(properties, (child, name) =>
-        visit(child, [...at, "properties", name], open),
-      )
-      schema.type ??= "object"
-    }
-    if (schema.items !== undefined) schema.type ??= "array"
-    for (const key of ["items", "additionalProperties", "anyOf", "oneOf", "allOf"]) {
-      const child = schema[key]
-      if (Array.isArray(child)) schema[key] = child.map((member, i) => visit(member, [...at, key, i], open))
-      else if (child !== undefined) schema[key] = visit(child, [...at, key], open)
-    }
-    return schema
+/** Moves `required: true` from a property to its object. With `implying`, `properties` and `items` imply a type. */
+const expandShorthand = (
+  node: unknown,
+  at: KeyPath,
+  implying: boolean,
+  findings: Array<Finding>,
+): unknown => {
+  if (!Predicate.isObject(node)) return node
+  const schema = mapHeld(
+    Record.filter(node, (_, key) => !key.startsWith("x-")),
+    (held, way) => expandShorthand(held, [...at, ...way], implying && !conditions.has(way[0]), findings),
+  )
+  const alias = Predicate.isString(schema.type) ? typeAliases.get(schema.type.toLowerCase()) : undefined
+  if (alias !== undefined && alias !== schema.type) {
+    findings.push(
+      warning("odd-value", [...at, "type"], `this type is read as "${alias}"`, `write "${alias}"`),
+    )
+    schema.type = alias
   }
-  return visit(root, base, [])
+  if (Predicate.isBoolean(schema.required)) delete schema.required
+  const { properties } = node
+  if (Predicate.isObject(properties)) {
+    const flagged = Object.keys(properties).filter((name) => valueAt(properties, [name, "required"]) === true)
+    if (flagged.length > 0) schema.required = [...new Set([schema.required ?? [], flagged].flat())]
+    if (implying) schema.type ??= "object"
+  }
+  if (implying && schema.items !== undefined) schema.type ??= "array"
+  return schema
 }
 
 export const readJsonSchema = (raw: unknown, at: KeyPath, findings: Array<Finding>): JsonSchema => {
-  const schema = decode(normalize(raw, at, findings), findings, at) ?? {}
+  // One that names its draft means just what the standard says.
+  const written = modernize(expandShorthand(raw, at, !Predicate.hasProperty(raw, "$schema"), findings))
+  const schema = inlineReferences(decode(written, findings, at) ?? {}) as JsonSchema
   if (Object.keys(schema).every((key) => key === "type" || key === "description")) return schema
   const fault = compileFault(schema)
   if (fault !== undefined) {
-    findings.push(error("unsupported-schema", schema.pattern ? [...at, "pattern"] : at, fault))
+    findings.push(error("unsupported-schema", [...at, ...fault.at], fault.message))
     return {}
   }
   if (schema.default === undefined) return schema
@@ -96,3 +79,9 @@ export const readJsonSchema = (raw: unknown, at: KeyPath, findings: Array<Findin
   findings.push(warning("odd-value", [...at, "default"], `the default is ignored: ${fitted.failure}`))
   return rest
 }
+
+/** A schema that a server has published. What cannot be enforced of it is left to that server. */
+export const enforceable: (published: JsonSchema) => JsonSchema = memoize((published: JsonSchema) => {
+  const schema = inlineReferences(decode(modernize(published), []) ?? {}) as JsonSchema
+  return compileFault(schema) === undefined ? schema : {}
+})

@@ -1,7 +1,7 @@
 /** The static type of a value in a workflow. The checker compares these, and codegen prints them. */
 import * as Predicate from "effect/Predicate"
 import type { FeatureId } from "../core/kinds.ts"
-import type { JsonSchema, Primitive, TypeName } from "./json-schema.ts"
+import { folded, type JsonSchema, type Primitive, type TypeName } from "./json-schema.ts"
 
 export interface Field {
   readonly name: string
@@ -44,7 +44,8 @@ export const present = (type: Type): Type => union(membersOf(type).filter(({ is 
 
 const ofTypeName = (name: TypeName, schema: JsonSchema, side: Side): Type => {
   if (name === "null") return { is: "literal", value: null }
-  if (name === "array") return { is: "list", item: typeOf(schema.items ?? {}, side) }
+  if (name === "array")
+    return { is: "list", item: schema.prefixItems ? unknown : typeOf(schema.items ?? {}, side) }
   if (name !== "object") return { is: name }
   const { properties = {}, required = [], additionalProperties: rest } = schema
   const fields = [...new Set([...Object.keys(properties), ...required])].map((key): Field => {
@@ -52,6 +53,8 @@ const ofTypeName = (name: TypeName, schema: JsonSchema, side: Side): Type => {
     const optional = property.default === undefined ? !required.includes(key) : side === "given"
     return { name: key, type: typeOf(property, side), optional, description: property.description }
   })
+  if (schema.patternProperties ?? schema.anyOf ?? schema.oneOf ?? schema.$ref)
+    return { is: "object", fields, rest: unknown }
   if (rest === false) return { is: "object", fields, rest: "none" }
   const open = rest === true || fields.length === 0 ? unknown : undefined
   return { is: "object", fields, rest: Predicate.isObject(rest) ? typeOf(rest, side) : open }
@@ -60,9 +63,13 @@ const ofTypeName = (name: TypeName, schema: JsonSchema, side: Side): Type => {
 /** A property with a default may be left out of what is `given`, and is always there once `checked`. */
 type Side = "given" | "checked"
 
-export const typeOf = (schema: JsonSchema, side: Side): Type => {
+export const typeOf = (written: JsonSchema, side: Side): Type => {
+  const schema = folded(written)
   const values = schema.const === undefined ? schema.enum : [schema.const]
-  if (values) return union(values.map((value) => ({ is: "literal", value })))
+  if (values)
+    return union(
+      values.map((value) => (Predicate.isObjectKeyword(value) ? unknown : { is: "literal", value })),
+    )
   if (schema.type) return union([schema.type].flat().map((name) => ofTypeName(name, schema, side)))
   const members = schema.anyOf ?? schema.oneOf
   // Defaults are not filled in under a union, where the member is not known.

@@ -2,6 +2,7 @@
 import { Effect } from "effect"
 import { setTimeout as sleep } from "node:timers/promises"
 import { expect, it } from "vitest"
+import { steps, waitForGo } from "../support/durable.ts"
 import { eventually, js, project } from "../support/project.ts"
 import { newCluster, postgres } from "./support.ts"
 
@@ -144,4 +145,25 @@ it("a run that kills its workers fails after three takeovers, and takes no other
     expect.stringContaining("lost 3 times"),
     null,
   ])
+})
+
+it("time without the database counts against no timeout", async () => {
+  const p = project({
+    ...steps("backup", "mail"),
+    "actions/card.js": waitForGo,
+    "actions/pay.js": `
+      import { Effect } from "effect"
+      import { Features } from "featuresmith"
+      export const action = () => Effect.timeoutOrElse(Features.run("card"), { duration: 3000, orElse: () => Features.run("backup") })`,
+    "workflows/w.yml": "steps: [{ action: pay, timeout: 4s }, { action: mail, timeout: 1s }]",
+  })
+  const { worker, cli } = newCluster()
+  await worker(p)
+  await cli(p, "run", "w", "--run-id", "r", "--detach")
+  await eventually(() => p.lines("log")).toEqual(["wait"])
+  postgres.crash()
+  p.write({ go: "" })
+  await sleep(6000)
+  postgres.start()
+  expect([(await cli(p, "runs", "resume", "r")).stdout, p.lines("log")]).toEqual(["mail\n", ["wait", "mail"]])
 })

@@ -55,7 +55,7 @@ describe("the data-flow check", () => {
     ["unknown-argument", 4, ["{ action: open, with: { path: x, line: 3 } }"], /did you mean "lines"/],
     ["type-mismatch", 4, ['{ action: open, with: { path: "{s.count}" } }'], /needs string, but gets integer/],
     ["type-mismatch", 4, ["{ action: open, with: { path: x, mode: a } }"], /"r" \| "w"/],
-    ["type-mismatch", 4, ["{ action: open, with: { path: x, lines: 0 } }"], /greater than or equal to 1/],
+    ["type-mismatch", 4, ["{ action: open, with: { path: x, lines: 0 } }"], /expected minimum 1/],
     ["type-mismatch", 4, ['{ action: open, with: { path: "{input.maybe}" } }'], /may be absent/],
     ["type-mismatch", 5, ["{ id: j, agent: judge }", '{ action: open, with: { path: "{j}" } }'], /\.text/],
     ["not-a-list", 4, ['{ action: loose, each: "{s.count}" }'], /needs a list/],

@@ -1,5 +1,5 @@
 import { Effect, Exit, Fiber } from "effect"
-import { Features } from "featuresmith"
+import { Features, Runs } from "featuresmith"
 import { readdirSync, utimesSync } from "node:fs"
 import { describe, expect, it } from "vitest"
 import { durable, step, waitForGo } from "../support/durable.ts"
@@ -75,6 +75,20 @@ describe("ownership", () => {
     expect(Exit.isSuccess(exit) && exit.value).toMatchObject({ _tag: "RunError", reason: "Ended" })
     await expectEnded(p.lines("pids"))
     expect((await durable(p, Features.run("long"))).message).toBe("Run r was cancelled")
+  })
+
+  it("starts no step once a cancel has returned", async () => {
+    const p = project({ ...files, "actions/wait.js": waitForGo })
+    await p.use(
+      Effect.gen(function* () {
+        const fiber = yield* Effect.forkChild(Features.durable("r")(Features.run("w")))
+        yield* Effect.promise(() => eventually(() => p.lines("log")).toEqual(["1", "wait"]))
+        yield* Runs.cancel("r")
+        p.write({ go: "" })
+        yield* Fiber.await(fiber)
+      }),
+    )
+    expect(p.lines("log")).toEqual(["1", "wait"])
   })
 
   it("refuses an id that another input has used", async () => {

@@ -1,9 +1,10 @@
 import { Effect } from "effect"
 import { Features } from "featuresmith"
 import { describe, expect, it } from "vitest"
+import { agent, withModel } from "../support/agents.ts"
 import { durable, ranIn, step, steps } from "../support/durable.ts"
-import { modelServer } from "../support/model-server.ts"
-import { project } from "../support/project.ts"
+import { calls, modelServer, toolResults } from "../support/model-server.ts"
+import { project, sh } from "../support/project.ts"
 
 const five = {
   "actions/one.js": step("1"),
@@ -152,13 +153,27 @@ describe("a workflow that is edited while its run waits", () => {
   it.each([
     ["a step renamed", ["{ id: other, action: charge, with: [1] }", "{ action: mail }"], ["ship"]],
     ["other arguments", ["{ id: paid, action: charge, with: [2] }", "{ action: mail }"], ["ship"]],
-    ["another action under the id", ["{ id: paid, action: bill, with: [1] }", "{ action: mail }"], ["ship"]],
     ["steps reordered", ["{ action: mail }", first], ["ship"]],
     ["steps made parallel", [`{ parallel: [${first}, { action: mail }] }`], ["ship"]],
     ["a step removed", [first], ["ship"]],
     ["a step added", ["{ action: bill }", first, "{ action: mail }"], ["bill", "ship"]],
   ])("repeats nothing after %s", async (_, lines, expected) => {
     expect((await after(lines)).ran).toEqual(expected)
+  })
+
+  it("stops at another feature under a finished step's id, unless the first has been renamed", async () => {
+    const { p, stderr } = await after(["{ id: paid, action: bill, with: [1] }", "{ action: mail }"])
+    expect(stderr).toContain('stops at "paid"')
+    const renamed = project({ ...steps("charge", "ship"), "workflows/w.yml": `steps: [${first}, ${gate}]` })
+    await renamed.cli(["run", "w", "--run-id", "r"])
+    renamed
+      .write({ ...steps("bill"), "workflows/w.yml": `steps: [${first.replace("charge", "bill")}, ${gate}]` })
+      .remove("features/actions/charge.js")
+    await renamed.cli(["runs", "approve", "r"])
+    expect([p.lines("log"), renamed.lines("log")]).toEqual([
+      ["charge", "mail"],
+      ["charge", "ship"],
+    ])
   })
 
   it("stops at a new step that may be a finished one in another form", async () => {
@@ -172,4 +187,50 @@ describe("a workflow that is edited while its run waits", () => {
       "ship",
     ])
   })
+})
+
+describe("a redo within an agent", () => {
+  const finished = async () => {
+    const { p, requests } = await withModel(
+      { ...steps("pay", "send", "file"), "agents/a.yml": agent("tools: [pay, send, file]") },
+      (body) =>
+        [calls(["pay"]), calls(["send"]), calls(["file"])][toolResults(body).length] ??
+        toolResults(body).join(),
+    )
+    await p.cli(["run", "a", "go", "--run-id", "r"])
+    return async (files: Record<string, string>, ...flags: Array<string>) => {
+      const { stdout } = await p.write(files).cli(["runs", "resume", "r", ...flags])
+      return [stdout.trim(), p.lines("log").slice(3), requests.length - 4]
+    }
+  }
+
+  it("of one tool runs no other, and asks the model nothing if the result is the same", async () =>
+    expect(await (await finished())({}, "--redo", "send")).toEqual(["pay,send,file", ["send"], 0]))
+  it("asks again from where a result differs, and keeps the calls that are made again", async () =>
+    expect(await (await finished())({ "actions/send.js": step("send", "'sent'") }, "--redo-changed")).toEqual(
+      ["pay,sent,file", ["send"], 2],
+    ))
+  it("keeps those calls after the agent is reworded too", async () =>
+    expect(
+      await (
+        await finished()
+      )({ "agents/a.yml": 'prompt: "Please {prompt}"\ntools: [pay, send, file]' }, "--redo-changed"),
+    ).toEqual(["pay,send,file", [], 4]))
+  it("is whole when the agent is named", async () =>
+    expect(await (await finished())({}, "--redo", "a")).toEqual([
+      "pay,send,file",
+      ["pay", "send", "file"],
+      4,
+    ]))
+})
+
+it("a failed step whose input is corrected gets a new key", async () => {
+  const p = project({
+    "actions/pay.yml": sh('echo $FEATURESMITH_IDEMPOTENCY_KEY >> $DIR/log; test "$1" = good'),
+    "workflows/w.yml": "steps: [{ action: pay }]",
+  })
+  for (const card of ["bad", "bad", "good"])
+    await p.cli(["run", "w", card, "--run-id", "r", "--redo-changed"])
+  const [first] = p.lines("log")
+  expect(p.lines("log").map((key) => key === first)).toEqual([true, true, false])
 })

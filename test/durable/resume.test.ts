@@ -1,4 +1,4 @@
-import { Effect } from "effect"
+import { Effect, Redacted } from "effect"
 import { Features, Runs } from "featuresmith"
 import { setTimeout as sleep } from "node:timers/promises"
 import { describe, expect, it } from "vitest"
@@ -97,6 +97,18 @@ describe("resuming", () => {
       server.requests.length,
       p.lines("log"),
     ]).toEqual(["ok", 3, ["1"]])
+  })
+
+  it("keeps a finished call of a tool that its agent has lost since", async () => {
+    const server = await modelServer([calls(["one"]), (response) => response.writeHead(400).end(), "ok"])
+    const p = project({
+      ...server.config(),
+      ...steps("one"),
+      "agents/a.yml": 'prompt: "{prompt}"\ntools: [one]',
+    })
+    await durable(p, Features.run("a", ["x"]))
+    await durable(p.write({ "agents/a.yml": 'prompt: "{prompt}"' }), Features.run("a", ["x"]))
+    expect(toolResults(server.requests[2])).toEqual(["one"])
   })
 
   it("keeps identical calls apart, and takes a retry for the same call", async () => {
@@ -215,6 +227,66 @@ describe("a program", () => {
     await durable(p, program)
     p.write({ mended: "" })
     expect([await durable(p, program), p.lines("log")]).toEqual([4, ["card", "pay"]])
+  })
+
+  it("meets an error of its own class again as that class, in another process too", async () => {
+    const p = project({
+      "errors.mjs": "export class Declined extends RangeError { code = 51 }",
+      "actions/card.js": `import { Declined } from "../../errors.mjs"\n${step("card", 'Promise.reject(new AggregateError([new Declined("no")]))')}`,
+      "main.mjs": `
+        import { Effect } from "effect"
+        import { Features } from "featuresmith"
+        import { Declined } from "./errors.mjs"
+        const why = ({ cause: { errors: [error] } }) => Effect.succeed([error instanceof Declined, error.code])
+        console.log(...await Effect.catchTag(Features.run("card"), "JsError", why).pipe(Features.durable("r"), Effect.provide(Features.layer()), Effect.runPromise))`,
+    }).link()
+    expect([
+      (await p.node(["main.mjs"])).stdout,
+      (await p.node(["main.mjs"])).stdout,
+      p.lines("log"),
+    ]).toEqual(["true 51\n", "true 51\n", ["card"]])
+  })
+
+  it("tells inputs apart whose state is hidden", async () => {
+    class Account {
+      #name: string
+      constructor(name: string) {
+        this.#name = name
+      }
+      get name() {
+        return this.#name
+      }
+    }
+    for (const hide of [Redacted.make<string>, (name: string) => new Account(name)]) {
+      const p = project(steps("who"))
+      const said = []
+      for (const name of ["ann", "ann", "bob"]) said.push(await durable(p, Features.run("who", [hide(name)])))
+      expect(said).toMatchObject(["who", "who", { reason: "Mismatch" }])
+    }
+  })
+
+  it("does not try a step again after its failure has been cleaned up after, by a resume or a retry", async () => {
+    const p = project({
+      ...steps("pay", "ship", "refund"),
+      "fail-ship": "",
+      "actions/saga.js": `
+        import { Effect } from "effect"
+        import { Features } from "featuresmith"
+        export const action = () => Effect.andThen(Features.run("pay"), Effect.tapError(Features.run("ship"), () => Features.run("refund")))`,
+      "workflows/w.yml": "steps: [{ action: saga, retry: 1 }]",
+    })
+    expect(await ranIn(p, () => p.fail("w"))).toEqual(["pay", "ship", "refund"])
+    await durable(p, Features.run("saga"))
+    p.remove("fail-ship")
+    expect(await durable(p, Features.run("saga"))).toMatchObject({
+      reason: "Mismatch",
+      step: "ship",
+      message: expect.stringContaining('"refund"'),
+    })
+    expect(await ranIn(p, () => durable(p, Features.run("saga"), "r", ["pay", "ship"]))).toEqual([
+      "pay",
+      "ship",
+    ])
   })
 
   it("is resumed by its id alone, which also gives its input", async () => {

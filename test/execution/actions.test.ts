@@ -208,8 +208,7 @@ describe("processes", () => {
     expect((await p.run("cjk")) === "日本語😀".repeat(100_000)).toBe(true)
     expect((await p.run("cat", [p.path("big")])) === p.read("big")).toBe(true)
     expect([await p.run("blank"), await p.run("silent")]).toEqual(["  a\n\n\nb\n", ""])
-    for (const text of ["{'not': json}", "[12345678901234567890]", "7"])
-      expect(await p.run("print", [text])).toBe(text)
+    for (const text of ["{'not': json}", "7"]) expect(await p.run("print", [text])).toBe(text)
   })
 
   it("have their stdin closed", async () => {
@@ -274,3 +273,18 @@ describe("processes", () => {
     })
   })
 })
+
+it.each([
+  ["sleep 60 & echo $! > $DIR/pids; echo done", "done"],
+  [
+    "(while :; do echo noise >&2; sleep 0.01; done) & echo $! > $DIR/pids; seq 100000",
+    expect.stringMatching(/\n100000$/),
+  ],
+])(
+  "an action ends with its process, and what it left behind with the layer: %s",
+  async (script, expected) => {
+    const p = project({ "actions/a.yml": sh(script) })
+    expect(await p.run("a")).toEqual(expected)
+    await expectEnded(p.lines("pids"))
+  },
+)

@@ -2,15 +2,10 @@ import { Effect, Stream } from "effect"
 import { Approval, Features } from "featuresmith"
 import { toMessages } from "featuresmith/promise"
 import { describe, expect, it } from "vitest"
+import { agent, withModel } from "../support/agents.ts"
 import { type Answer, calls, delta, modelServer, says, toolResults } from "../support/model-server.ts"
-import { type Files, js, project } from "../support/project.ts"
+import { js, project } from "../support/project.ts"
 
-const setUp = async (files: Files, script: Parameters<typeof modelServer>[0] = ["done"], config = "") => {
-  const server = await modelServer(script)
-  return { p: project({ ...server.config("", config), ...files }), requests: server.requests, server }
-}
-
-const agent = (more = "") => `prompt: "{prompt}"\n${more}`
 const add = js(
   "({ a, b }) => a + b",
   "description: Adds\narguments: { a: { type: number, required: true }, b: { type: number, default: 1 } }",
@@ -18,7 +13,7 @@ const add = js(
 
 describe("an agent's request", () => {
   it("holds its templates, shots, history, images, prefill and every parameter", async () => {
-    const { p, requests } = await setUp({
+    const { p, requests } = await withModel({
       "fragments/style.md": "Write {tone}.",
       "agents/a.yml": `
         prompt: "{prompt} in {language}{extra} {unknown}"
@@ -62,7 +57,7 @@ describe("an agent's request", () => {
   })
 
   it("never expands a value that was put in", async () => {
-    const { p, requests } = await setUp({
+    const { p, requests } = await withModel({
       secret: "SECRET",
       "agents/a.yml": 'prompt: "{x}|{prompt}|{y}"\nvariables: { required: [x, y] }',
     })
@@ -97,7 +92,7 @@ describe("an agent's request", () => {
   })
 
   it("is not sent without the prompt or a required variable", async () => {
-    const { p, requests } = await setUp({
+    const { p, requests } = await withModel({
       "agents/a.yml": agent("variables: { required: { mode: { type: [x, y] } } }"),
     })
     for (const [input, words] of [
@@ -114,7 +109,7 @@ describe("an agent's request", () => {
   })
 
   it("goes between its hooks", async () => {
-    const { p, requests } = await setUp({
+    const { p, requests } = await withModel({
       "adaptaters/before.js": js("([prompt]) => ({ prompt: `${prompt}!`, model: 'hooked', mood: 'calm' })"),
       "adaptaters/after.js": js("({ text }) => text.length"),
       "agents/a.yml":
@@ -127,10 +122,10 @@ describe("an agent's request", () => {
 
 describe("the tool loop", () => {
   it("calls tools, and returns usage and a history that can be passed back", async () => {
-    const { p, requests } = await setUp({ "actions/add.js": add, "agents/a.yml": agent("tools: [add]") }, [
-      calls(["add", { a: "3" }]),
-      "four",
-    ])
+    const { p, requests } = await withModel(
+      { "actions/add.js": add, "agents/a.yml": agent("tools: [add]") },
+      [calls(["add", { a: "3" }]), "four"],
+    )
     const result = await p.run("a", ["sum"])
     expect(requests[0].tools).toEqual([
       {
@@ -165,7 +160,7 @@ describe("the tool loop", () => {
   })
 
   it("tells the model of each mistake, and calls only what the file lists", async () => {
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         "actions/add.js": add,
         "actions/boom.js": js("() => { throw new Error('kaput') }", "description: Fails"),
@@ -213,7 +208,7 @@ describe("the tool loop", () => {
   it("overlaps the calls that allow it, and answers in order", async () => {
     const body = (name: string) =>
       `async ({ ms }) => { fs.appendFileSync("$DIR/log", "+${name}\\n"); await new Promise((r) => setTimeout(r, ms)); fs.appendFileSync("$DIR/log", "-\\n"); return ms }`
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         "actions/par.js": js(body("par"), "parallelCalls: true\narguments: { ms: { type: number } }"),
         "actions/seq.js": js(body("seq"), "arguments: { ms: { type: number } }"),
@@ -233,7 +228,10 @@ describe("the tool loop", () => {
       toolResults(body).length > 0
         ? JSON.stringify(toolResults(body))
         : calls(["add", { a: 1 }], ["add", { a: "2" }])
-    const { p } = await setUp({ "actions/add.js": add, "agents/a.yml": agent("tools: [add, add?]") }, script)
+    const { p } = await withModel(
+      { "actions/add.js": add, "agents/a.yml": agent("tools: [add, add?]") },
+      script,
+    )
     expect(JSON.parse((await p.run("a", ["go"])).text)).toEqual(
       Array(2).fill(expect.stringContaining("nobody to ask")),
     )
@@ -243,7 +241,7 @@ describe("the tool loop", () => {
   })
 
   it("gives a subagent its own model and history and the caller's variables, and a worker the history too", async () => {
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         "agents/boss.yml": agent(
           "model: big\ntools: [sub, helper, run-agent, run-worker]\nvariables: { required: [place] }",
@@ -275,8 +273,8 @@ describe("the tool loop", () => {
   })
 
   it("stops a router after one round", async () => {
-    const { p, requests } = await setUp(
-      { "actions/add.js": add, "agents/a.yml": agent("description: A routing agent\ntools: [add]") },
+    const { p, requests } = await withModel(
+      { "actions/add.js": add, "agents/a.yml": agent("router: true\ntools: [add]") },
       [calls(["add", { a: 1 }], ["add", { a: 2 }])],
     )
     expect([(await p.run("a", ["go"])).text, requests.length]).toEqual(["[2,3]", 1])
@@ -285,7 +283,7 @@ describe("the tool loop", () => {
   it("gives a tool a name that providers accept", async () => {
     const long = `x${"y".repeat(70)}`
     const names = ["a.b", "a_b", long, `${long}2`]
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         ...Object.fromEntries(
           names.map((name) => [`actions/${name}.js`, js(`() => "${name}"`, "description: d")]),
@@ -305,7 +303,7 @@ describe("the tool loop", () => {
       `actions/t${i}.js`,
       js("() => 0", `description: Handles topic${i}`),
     ])
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         ...Object.fromEntries(filler),
         "actions/fx.js": js("() => 1.1", "description: Converts between currencies"),
@@ -323,7 +321,7 @@ describe("the tool loop", () => {
   })
 
   it("is a Stream of events, subagents included", async () => {
-    const { p } = await setUp(
+    const { p } = await withModel(
       { "agents/a.yml": agent("tools: [sub]"), "agents/sub.yml": agent("tool: {}") },
       [calls(["sub", { prompt: "x" }]), [delta({ reasoning_content: "hm" }), ...says("inner")], "outer"],
     )
@@ -349,7 +347,7 @@ describe("typed output", () => {
   const output = "output: { properties: { n: { type: integer, required: true } } }"
 
   it("constrains the reply, and asks again with what was wrong", async () => {
-    const { p, requests } = await setUp({ "agents/a.yml": agent(output) }, [
+    const { p, requests } = await withModel({ "agents/a.yml": agent(output) }, [
       "nope",
       '{"n": "x"}',
       '```json\n{"n": 1}\n```',
@@ -365,19 +363,19 @@ describe("typed output", () => {
   })
 
   it("gives up with InvalidOutput", async () => {
-    const { p, requests } = await setUp({ "agents/a.yml": agent(output) }, [
-      [delta({ content: '{"n":' }, "length"), "[DONE]"],
+    const { p, requests } = await withModel({ "agents/a.yml": agent(output) }, [
+      [delta({ content: '{"n":' }, "stop"), "[DONE]"],
     ])
     expect(await p.fail("a", ["go"])).toMatchObject({
       _tag: "InvalidOutput",
       value: '{"n":',
-      message: expect.stringContaining("max_tokens"),
+      message: expect.stringContaining("not JSON"),
     })
     expect(requests).toHaveLength(3)
   })
 
   it("comes after the tools, never in the same request", async () => {
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       { "actions/add.js": add, "agents/a.yml": agent(`tools: [add]\n${output}`) },
       [calls(["add", { a: 1 }]), "It is 2.", '{"n": 2}'],
     )
@@ -390,14 +388,14 @@ describe("typed output", () => {
   })
 
   it("may be a bare string", async () => {
-    const { p } = await setUp({ "agents/a.yml": agent("output: { type: string }") }, ['"quoted"', "bare"])
+    const { p } = await withModel({ "agents/a.yml": agent("output: { type: string }") }, ['"quoted"', "bare"])
     expect([(await p.run("a", ["go"])).output, (await p.run("a", ["go"])).output]).toEqual(["quoted", "bare"])
   })
 
   it("comes from tsGrammar too", async () => {
     const grammar =
       "enum Level { Low = 'low' }\\ninterface Base { id: number }\\ninterface Grammar extends Base { level?: Level; kind: 'a' | 'b'; at: Array<{ x: -1 | null }> }"
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         "agents/a.yml": agent(`inferParams: { tsGrammar: "${grammar}" }`),
         "agents/bad.yml": agent('inferParams: { tsGrammar: "interface Grammar { next: Grammar }" }'),
@@ -416,7 +414,7 @@ describe("typed output", () => {
 
 describe("the built-ins", () => {
   it("attach images, describe the index, read a feature and copy a task", async () => {
-    const { p, requests } = await setUp({
+    const { p, requests } = await withModel({
       "a.png": Buffer.from("89504e47", "hex"),
       "agents/a.yml": agent(),
       "agents/sql.yml": 'prompt: "{schema} {prompt}"\nvariables: { required: [schema] }',
@@ -448,7 +446,7 @@ describe("the built-ins", () => {
   })
 
   it("refuse a collaborator within a collaborator", async () => {
-    const { p, requests } = await setUp(
+    const { p, requests } = await withModel(
       {
         "agents/a.yml": agent("tools: [run-collaborator]"),
         "agents/collaborator.yml":

@@ -1,10 +1,10 @@
 /** A run is data, and its events are the one account of it. */
 import { Effect, Layer, Schema, Stream, Tracer } from "effect"
 import { assistantMessage, FeatureError, Features, Message, Model, RunEvent, textOf } from "featuresmith"
-import { spawnSync } from "node:child_process"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { calls, modelServer, status, toolResults } from "../support/model-server.ts"
-import { bin, js, project, sh } from "../support/project.ts"
+import { eventually, js, project, sh } from "../support/project.ts"
+import { onTerminal } from "../support/terminal.ts"
 
 /** Two calls of one agent, which the server lets go on only once both have asked. */
 const twins = async () => {
@@ -62,12 +62,10 @@ describe("two calls of one agent at once", () => {
     expect((await p.node(["main.mjs"])).stdout).toBe("left,left right,right\n")
   })
 
-  it.runIf(spawnSync("script", ["--version"]).status === 0)("are told apart on a terminal", async () => {
-    const { stdout } = await (
-      await twins()
-    ).spawn("script", ["-qec", `"${process.execPath}" "${bin}" run w`, "/dev/null"]).ended
-    expect(stdout).toContain('a#1 → echo {"text":"left"}')
-    expect(stdout).toContain('a#2 → echo {"text":"right"}')
+  it("are told apart on a terminal", async () => {
+    const { screen } = onTerminal(await twins(), "run", "w")
+    await eventually(screen).toContain('a#1 → echo {"text":"left"}')
+    await eventually(screen).toContain('a#2 → echo {"text":"right"}')
   })
 })
 

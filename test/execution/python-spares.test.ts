@@ -1,7 +1,7 @@
 import { Effect, ManagedRuntime } from "effect"
 import { Features } from "featuresmith"
 import { execFileSync } from "node:child_process"
-import { describe, expect, it, onTestFinished } from "vitest"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { eventually, expectEnded, project, type Project } from "../support/project.ts"
 
 const sparesOf = (p: Project) =>
@@ -139,4 +139,31 @@ it("a spare flushes the files that a script leaves open", async () => {
   await run([p.path("second")])
   await warm([p.path("warm")])
   expect(p.read("warm")).toBe(p.read("first"))
+})
+
+describe("an installed package", () => {
+  const setUp = (header: string) => {
+    const p = project({
+      "site-packages/settings.py":
+        "import sys\nvalue = open('$DIR/value').read() + ' ' + ' '.join(sys.argv[1:])",
+      "actions/a.py": `"""\n# tool\n${header}\n"""\nimport json\nimport settings\nprint(settings.value)`,
+      value: "old",
+    })
+    vi.stubEnv("PYTHONPATH", p.path("site-packages"))
+    onTestFinished(() => void vi.unstubAllEnvs())
+    return p
+  }
+  const afterAnEdit = async (p: Project) => {
+    const { run, ready } = open(p)
+    await run(["x"])
+    await ready()
+    await new Promise((resolve) => setTimeout(resolve, 1000))
+    p.write({ value: "new" })
+    return run(["x"])
+  }
+
+  it("is imported when the call comes, with the settings and arguments of then", async () =>
+    expect(await afterAnEdit(setUp("description: Reads"))).toBe("new x"))
+  it("is imported ahead if the header names it", async () =>
+    expect(await afterAnEdit(setUp("preload: [settings]"))).toBe("old "))
 })

@@ -3,6 +3,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { Client as OldClient } from "@modelcontextprotocol/sdk/client/index.js"
 import { StdioClientTransport as OldStdio } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport as OldHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
+import { statSync } from "node:fs"
 import { request } from "node:http"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { modelServer } from "../support/model-server.ts"
@@ -26,11 +27,13 @@ const setUp = async () =>
     "skills/notes/references/more.md": "More.",
   })
 
-const listening = async (p: Project, env = {}) => {
-  const { output } = p.start(["mcp", "--http", "--port", "0"], { env })
+const listening = async (p: Project, env = {}, ...flags: Array<string>) => {
+  const { output } = p.start(["mcp", "--http", "--port", "0", ...flags], { env })
   await eventually(() => output.stderr).toContain("/mcp")
   return new URL(/http\S+mcp/.exec(output.stderr)![0])
 }
+
+const bearer = (p: Project) => ({ authorization: `Bearer ${p.read(".featuresmith/mcp-token").trim()}` })
 
 const info = { name: "test", version: "1" }
 const launch = (p: Project, ...args: Array<string>) => ({
@@ -45,7 +48,11 @@ const connect = async (p: Project, sdk: string, over: string, ...args: Array<str
     sdk === "1.x" ? new OldClient(info) : new Client(info, { versionNegotiation: { mode: "auto" } })
   const [Stdio, Http] =
     sdk === "1.x" ? [OldStdio, OldHttp] : [StdioClientTransport, StreamableHTTPClientTransport]
-  await client.connect(over === "stdio" ? new Stdio(launch(p, ...args)) : new Http(await listening(p)))
+  await client.connect(
+    over === "stdio"
+      ? new Stdio(launch(p, ...args))
+      : new Http(await listening(p), { requestInit: { headers: bearer(p) } }),
+  )
   onTestFinished(() => client.close())
   const call = (name: string, args = {}, options = {}) =>
     client.callTool({ name, arguments: args }, ...(sdk === "1.x" ? [undefined, options] : [options]))
@@ -174,4 +181,70 @@ describe("featuresmith mcp", () => {
       stderr: expect.stringContaining("needs a token"),
     })
   })
+})
+
+describe("featuresmith mcp --http", () => {
+  const post = (url: URL, headers: object, message: object, signal?: AbortSignal) =>
+    fetch(url, {
+      method: "POST",
+      signal,
+      headers: {
+        "content-type": "application/json",
+        accept: "application/json, text/event-stream",
+        ...headers,
+      },
+      body: JSON.stringify({ jsonrpc: "2.0", id: 1, ...message }),
+    })
+  const initialize = {
+    method: "initialize",
+    params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: info },
+  }
+  const session = async (url: URL, p: Project) => {
+    const response = await post(url, bearer(p), initialize)
+    await response.text()
+    return { ...bearer(p), "mcp-session-id": response.headers.get("mcp-session-id") }
+  }
+  const call = (name: string) => ({ id: 2, method: "tools/call", params: { name } })
+
+  it("needs a token by default, which only the owner can read and which outlasts a restart", async () => {
+    const p = await setUp()
+    const statusWith = async (url: URL, headers: object) => (await post(url, headers, initialize)).status
+    const url = await listening(p)
+    const token = bearer(p)
+    expect([await statusWith(url, {}), await statusWith(await listening(p), token)]).toEqual([401, 200])
+    expect(statSync(p.path(".featuresmith/mcp-token")).mode & 0o77).toBe(0)
+    expect(await statusWith(await listening(p, {}, "--no-token"), {})).toBe(200)
+  })
+
+  it("keeps a session that is in a call, however many others come", async () => {
+    const p = (await setUp()).write({
+      "actions/wait.yml": sh("until test -f $DIR/go; do sleep 0.05; done; echo finished", "tool: {}"),
+    })
+    const url = await listening(p)
+    const waiting = await post(url, await session(url, p), call("wait"))
+    for (let i = 0; i < 260; i++) await session(url, p)
+    p.write({ go: "" })
+    expect(await waiting.text()).toContain("finished")
+  })
+
+  it("ends the calls of clients that have gone", async () => {
+    const p = (await setUp()).write({ "actions/long.yml": sh("echo $$ >> $DIR/pids; sleep 60", "tool: {}") })
+    const url = await listening(p)
+    const gone = new AbortController()
+    for (let i = 0; i < 20; i++)
+      void post(url, await session(url, p), call("long"), gone.signal)
+        .then((response) => response.text())
+        .catch(() => {})
+    await eventually(() => p.lines("pids")).toHaveLength(20)
+    gone.abort()
+    await expectEnded(p.lines("pids"))
+  })
+})
+
+it("tells a client that there was a defect, and not what it said", async () => {
+  const p = (await setUp()).write({
+    "actions/dies.js": `import { Effect } from "effect"\n${js("() => Effect.die('internals')", "description: Dies")}`,
+  })
+  const { isError, content } = await (await connect(p, "current", "stdio")).call("dies")
+  expect([isError, content[0].text]).toEqual([true, "dies ended with a defect, which is in the server's log"])
 })

@@ -185,10 +185,11 @@ describe("thinking", () => {
   it.each([
     [["<th", "ink>a", "b</", "think", ">\n\nc"], "", "ab", "c"],
     [["a\n</thi", "nk>\nb"], "thinkOpen: true", "a\n", "b"],
-    [["a\n</thi", "nk>\nb"], "", "a\n", "b"],
+    [["a\n</thi", "nk>\nb"], "", "", "a\n</think>\nb"],
+    [["No thought"], "thinkOpen: true", "", "No thought"],
     [["Use `</think>` to close <think>"], "", "", "Use `</think>` to close <think>"],
     [["<", "b>bold"], "", "", "<b>bold"],
-    [["<think>never closed <"], "", "never closed <", ""],
+    [["<think>never closed <"], "", "", "<think>never closed <"],
   ])("is split from %j %s", async (pieces, backend, thinkingText, text) => {
     const { run } = await setUp(
       [[...pieces.map((content) => delta({ content })), delta({}, "stop"), "[DONE]"]],
@@ -200,11 +201,11 @@ describe("thinking", () => {
 
 describe("a reply", () => {
   it("keeps usage and timings, and passes over comments and what it does not know", async () => {
-    const body = `: OPENROUTER PROCESSING\n\nevent: ping\ndata: {}\n\n${sse([{ choices: [{ delta: { content: "a" } }] }, { choices: [{ index: 1, delta: { content: "other" } }] }, delta({ content: null }, "length"), { choices: [], usage: { prompt_tokens: 3, completion_tokens: 4 }, timings: { predicted_per_second: 9 } }])}data: [DONE]`
+    const body = `: OPENROUTER PROCESSING\n\nevent: ping\ndata: {}\n\n${sse([{ choices: [{ delta: { content: "a" } }] }, { choices: [{ index: 1, delta: { content: "other" } }] }, delta({ content: null }, "eos"), { choices: [], usage: { prompt_tokens: 3, completion_tokens: 4 }, timings: { predicted_per_second: 9 } }])}data: [DONE]`
     const { run } = await setUp([(response) => stream(response).end(body.replaceAll("\n", "\r\n"))])
     expect(await run()).toMatchObject({
       text: "a",
-      finishReason: "length",
+      finishReason: "eos",
       usage: { inputTokens: 3, outputTokens: 4 },
       stats: { predicted_per_second: 9, draft_n: 0 },
     })

@@ -19,7 +19,7 @@ describe("the index", () => {
     const p = project(files)
     await p.usable()
     const variables = '{"required":{"tone":{"type":"string","description":"How"}},"optional":{}}'
-    expect(p.sql("SELECT * FROM agent")).toEqual([
+    expect(p.sql("SELECT * FROM agent WHERE path NOT LIKE '%builtin%'")).toEqual([
       {
         id: 1,
         name: "writer",
@@ -128,7 +128,7 @@ describe("the index", () => {
     const before = await p.usable()
     damage(p)
     expect(await p.usable()).toEqual(before)
-    expect(p.sql("SELECT name FROM agent")).toEqual([{ name: "writer" }])
+    expect(p.sql("SELECT name FROM agent WHERE path NOT LIKE '%builtin%'")).toEqual([{ name: "writer" }])
   })
 
   it("is done without when it cannot be written", async () => {

@@ -62,7 +62,7 @@ describe("skills in agents", () => {
       ...skills,
       "agents/a.yml": 'prompt: "{prompt}"\ntemplate: { system: S }\nvariables: { optional: [x] }',
     })
-    await p.run("a", ["%pdf, %pdf-forms. 5%pdf %pdfs %sql$"])
+    await p.run("a", ["%pdf, %pdf-forms. 5%pdf %pdfs %sql$"], { promptSkills: ["pdf", "pdf-forms", "sql"] })
     expect(server.requests[0].messages.map(({ content }: any) => content)).toEqual([
       "S\n\nExplain first.",
       "Use qpdf. {x}, Forms.. 5%pdf %pdfs ",

@@ -3,16 +3,15 @@ import * as Tool from "effect/ai/Tool"
 import * as Toolkit from "effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { FeatureNotFound } from "../../core/errors.ts"
 import type { FeatureId } from "../../core/kinds.ts"
-import { asText, messageOf, parseJson } from "../../core/text.ts"
+import { messageOf } from "../../core/text.ts"
 import { lookUp } from "../../discovery/catalog.ts"
 import { newestCatalog } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
 import type { RunOptions } from "../../execution/options.ts"
-import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
+import { asTool, callAsTool, forModel, wireName } from "../../execution/tool.ts"
 import type { ToolSpec } from "../../model/model.ts"
 
 export type FeatureTool = Tool.Tool<
@@ -26,11 +25,10 @@ export type FeatureTool = Tool.Tool<
 >
 
 export const dynamicTool = ({ name, description, parameters }: ToolSpec): FeatureTool => {
-  const schema: Readonly<Record<string, unknown>> = parameters
   // Strict mode would demand that every argument be required.
   return Tool.dynamic(name, {
     description,
-    parameters: schema,
+    parameters: { ...parameters },
     success: Schema.Unknown,
     failure: Schema.String,
     failureMode: "return",
@@ -48,6 +46,7 @@ export const toolkit: (
   Effect.fnUntraced(function* (features, options) {
     const context = yield* Effect.context<RunServices>()
     const catalog = yield* newestCatalog
+    const { secrets } = catalog.config
     const tools: Array<FeatureTool> = []
     const handlers = new Map<string, (args: unknown) => Effect.Effect<unknown, string>>()
     for (const chosen of features) {
@@ -56,11 +55,8 @@ export const toolkit: (
       tools.push(dynamicTool({ ...asTool(feature, catalog), name }))
       handlers.set(name, (args) =>
         callAsTool(feature, args, options).pipe(
-          Effect.mapBoth({
-            onFailure: messageOf,
-            onSuccess: (result) =>
-              Predicate.isString(result) ? result : Result.getOrNull(parseJson(asText(result))),
-          }),
+          Effect.mapError((error) => secrets.redact(messageOf(error))),
+          Effect.flatMap((result) => Effect.fromResult(forModel(result, secrets))),
           Effect.provideContext(context),
         ),
       )

@@ -6,6 +6,7 @@ export {
   FeatureNotFound,
   HttpError,
   type HttpReason,
+  IncompleteReply,
   InvalidInput,
   InvalidOutput,
   JsError,

@@ -1,11 +1,6 @@
 /** Serves MCP over Streamable HTTP. */
 import { hostHeaderValidation, originValidation, toNodeHandler } from "@modelcontextprotocol/node"
-import {
-  createMcpHandler,
-  isLegacyRequest,
-  type Server,
-  WebStandardStreamableHTTPServerTransport,
-} from "@modelcontextprotocol/server"
+import { createMcpHandler, isLegacyRequest, type Server } from "@modelcontextprotocol/server"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
@@ -14,6 +9,7 @@ import { once } from "node:events"
 import { createServer, type IncomingMessage } from "node:http"
 import { messageOf } from "../../core/text.ts"
 import { announceChanges } from "./server.ts"
+import { Sessions } from "./sessions.ts"
 
 export interface HttpOptions {
   readonly host: string
@@ -24,8 +20,6 @@ export interface HttpOptions {
 }
 
 export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d+){3}|::1)$/i.test(host)
-
-const mostSessions = 256
 
 const bears = ({ headers }: IncomingMessage, token: string): boolean =>
   timingSafeEqual(
@@ -38,35 +32,11 @@ export const serveHttp: (
   options: HttpOptions,
 ) => Effect.Effect<{ readonly url: string; readonly announce: () => void }, Error, Scope.Scope> =
   Effect.fnUntraced(function* (makeServer, { host, port, token, allowedHosts }) {
-    // Clients of the 2025 protocol cancel a call in a second request, so they need a session.
-    const sessions = new Map<
-      string,
-      { readonly server: Server; readonly transport: WebStandardStreamableHTTPServerTransport }
-    >()
-    const inSession = async (request: Request): Promise<Response> => {
-      const id = request.headers.get("mcp-session-id")
-      const known = sessions.get(id ?? "")
-      if (id !== null) {
-        if (known && sessions.delete(id)) sessions.set(id, known)
-        return known?.transport.handleRequest(request) ?? new Response("Unknown session", { status: 404 })
-      }
-      const server = makeServer()
-      const transport: WebStandardStreamableHTTPServerTransport =
-        new WebStandardStreamableHTTPServerTransport({
-          sessionIdGenerator: () => crypto.randomUUID(),
-          onsessioninitialized: async (opened) => {
-            const [leastRecent] = sessions.set(opened, { server, transport }).values()
-            if (sessions.size > mostSessions) await leastRecent?.server.close()
-          },
-        })
-      server.onclose = () => void sessions.delete(transport.sessionId ?? "")
-      await server.connect(transport)
-      return transport.handleRequest(request)
-    }
+    const sessions = new Sessions(makeServer)
     const modern = createMcpHandler(makeServer, { legacy: "reject" })
     const handle = toNodeHandler({
       fetch: async (request) =>
-        (await isLegacyRequest(request)) ? inSession(request) : modern.fetch(request),
+        (await isLegacyRequest(request)) ? sessions.handle(request) : modern.fetch(request),
     })
 
     const literal = host.includes(":") ? `[${host}]` : host
@@ -91,7 +61,7 @@ export const serveHttp: (
     return {
       url: `http://${literal}:${address === null || Predicate.isString(address) ? port : address.port}/mcp`,
       announce: () => {
-        for (const { server } of sessions.values()) announceChanges(server)
+        for (const server of sessions.servers()) announceChanges(server)
         modern.notify.toolsChanged()
         modern.notify.promptsChanged()
         modern.notify.resourcesChanged()

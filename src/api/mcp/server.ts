@@ -16,7 +16,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { Listener } from "../../core/events.ts"
 import { didYouMean } from "../../core/suggest.ts"
-import { asText, messageOf } from "../../core/text.ts"
+import { asJson, asText, messageOf } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { toolOrder } from "../../discovery/entry.ts"
@@ -24,7 +24,7 @@ import type { Running } from "../../execution/call.ts"
 import { listen } from "../../execution/observe.ts"
 import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
 import { version } from "../../platform/package.ts"
-import type { JsonSchema } from "../../schema/json-schema.ts"
+import { type JsonSchema, objectSchema } from "../../schema/json-schema.ts"
 import { readBundledFile, readSkillBody } from "../../skills/body.ts"
 
 export interface Offering {
@@ -60,7 +60,7 @@ const declaredOutput = (
   if (output === undefined || (feature.form === "agent" && feature.after.length > 0)) return undefined
   return output.type === "object"
     ? { schema: output, wrapped: false }
-    : { schema: { type: "object", properties: { result: output }, required: ["result"] }, wrapped: true }
+    : { schema: objectSchema([{ name: "result", required: true, schema: output }]), wrapped: true }
 }
 
 const describe = (name: string, feature: Feature, catalog: Catalog): Tool => {
@@ -78,7 +78,7 @@ const describe = (name: string, feature: Feature, catalog: Catalog): Tool => {
 const resultOf = (feature: Feature, value: unknown, redact: (text: string) => string): CallToolResult => {
   const text = redact(asText(value))
   const output = declaredOutput(feature)
-  const structured: unknown = output && JSON.parse(redact(asText(output.wrapped ? { result: value } : value)))
+  const structured: unknown = output && JSON.parse(redact(asJson(output.wrapped ? { result: value } : value)))
   return {
     content: [{ type: "text", text }],
     ...(Predicate.isObject(structured) && { structuredContent: structured }),
@@ -143,16 +143,18 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
     server.setRequestHandler("tools/call", async ({ params }, context) => {
       const feature = tools().get(params.name)
       if (feature === undefined) throw unknown("tool", params.name, tools().keys())
-      const call = Effect.map(callAsTool(feature, params.arguments ?? {}, { variables }), (value) =>
-        resultOf(feature, value, redact),
+      const call = callAsTool(feature, params.arguments ?? {}, { variables }).pipe(
+        Effect.flatMap((value) =>
+          Effect.try({ try: () => resultOf(feature, value, redact), catch: messageOf }),
+        ),
+        Effect.tapDefect((defect) => Effect.logError(redact(Cause.pretty(Cause.die(defect))))),
       )
       const exit = await run(Effect.exit(withProgress(context, call)), { signal: context.mcpReq.signal })
-      return Exit.isSuccess(exit)
-        ? exit.value
-        : {
-            isError: true,
-            content: [{ type: "text", text: redact(messageOf(Cause.squash(exit.cause))) }],
-          }
+      if (Exit.isSuccess(exit)) return exit.value
+      const text = Cause.hasDies(exit.cause)
+        ? `${params.name} ended with a defect, which is in the server's log`
+        : redact(messageOf(Cause.squash(exit.cause)))
+      return { isError: true, content: [{ type: "text", text }] }
     })
 
     server.setRequestHandler("prompts/list", () => ({

@@ -1,7 +1,7 @@
 /** Agent Smith's callbacks, and its `debug` and `verbose`, as a listener on a run's events. */
 import { callTracker, type Listener, type RunEvent } from "../../core/events.ts"
 import type { Stats } from "../../core/result.ts"
-import { asText } from "../../core/text.ts"
+import { showValue } from "../../core/text.ts"
 import {
   type HistoryTurn,
   type ToolTurn,
@@ -48,8 +48,8 @@ export const isCallbackName = (key: string): boolean => /^on[A-Z]|^confirmToolUs
 const describe = (event: RunEvent, debug: boolean): string | undefined => {
   if (event._tag === "StepEnd") return `step ${event.step.number} (${event.step.label}) ${event.status}`
   if (event._tag === "ToolCall")
-    return `calls ${event.call.name}${debug ? ` ${asText(event.call.arguments)}` : ""}`
-  if (event._tag === "ToolResult" && debug) return `${event.call.name} returned ${asText(event.result)}`
+    return `calls ${event.call.name}${debug ? ` ${showValue(event.call.arguments)}` : ""}`
+  if (event._tag === "ToolResult" && debug) return `${event.call.name} returned ${showValue(event.result)}`
   return event._tag === "Usage"
     ? `used ${event.usage.inputTokens} + ${event.usage.outputTokens} tokens`
     : undefined

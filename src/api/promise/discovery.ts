@@ -1,17 +1,17 @@
 /** Agent Smith's discovery functions, over our scanner, parser and index. */
-import * as Effect from "effect/Effect"
 import { basename, dirname, extname, join, resolve } from "node:path"
 import { isError, summarize } from "../../core/finding.ts"
 import { type Kind, kinds } from "../../core/kinds.ts"
 import { defaultLimits } from "../../core/limits.ts"
 import { extensionOf, formatOf } from "../../core/source.ts"
 import { type Feature, flattenSteps } from "../../definition/feature.ts"
-import { loadConfig, type Root } from "../../discovery/config.ts"
-import { Entry } from "../../discovery/entry.ts"
+import type { Root } from "../../discovery/config.ts"
+import { elect, Entry } from "../../discovery/entry.ts"
 import { toolSpecOf, variablesOf } from "../../discovery/index/rows.ts"
 import { scan } from "../../discovery/scan.ts"
 import { statOf } from "../../platform/files.ts"
 import { type FeatureExecutor, runTarget } from "./execute.ts"
+import { register, registeredConfig } from "./registered.ts"
 import { openSession, sessionCatalog } from "./session.ts"
 
 export type FeatureType = Kind
@@ -30,8 +30,9 @@ export interface WorkflowStep {
   readonly type: Kind
 }
 
-const entriesIn = (roots: ReadonlyArray<Root>): Array<Entry> =>
-  scan(roots, defaultLimits).files.map((file) => Entry.read(file, defaultLimits))
+const entriesIn = (roots: ReadonlyArray<Root>): Array<Entry> => [
+  ...elect(scan(roots, defaultLimits).files.map((file) => Entry.read(file, defaultLimits))).entries,
+]
 
 /** A feature from one file, which need not be in the catalog. Throws if it is missing or has errors. */
 export const readFeatureFile = (kind: Kind, path: string): Feature => {
@@ -132,7 +133,8 @@ export const updateAllFeatures = async (
   paths: ReadonlyArray<string>,
   userFeatures?: Partial<FeatureFiles>,
 ): Promise<void> => {
-  const config = Effect.runSync(loadConfig({ features: paths }))
+  const config = registeredConfig(paths)
+  if (paths.length > 0 || userFeatures === undefined) register({ features: paths })
   openSession({
     ...config,
     roots: config.roots.toSpliced(paths.length, 0, ...(userFeatures ? [listedRoot(userFeatures)] : [])),

@@ -40,6 +40,7 @@ export {
   type FeatureExecutor,
   useAgentExecutor,
 } from "./execute.ts"
+export { conf, db } from "./registry.ts"
 export { createJsAction, execute, runPyScript, systemAction } from "./processes.ts"
 export type { IndexedTool as ToolSpec } from "../../discovery/index/rows.ts"
 

@@ -1,8 +1,10 @@
 /** Agent Smith's lower-level runners, and the helpers that its plugins use. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import { resolve } from "node:path"
-import { asText } from "../../core/text.ts"
+import { invalidInput } from "../../core/errors.ts"
+import { argvOf } from "../../execution/action/argv.ts"
 import type { Call, Running } from "../../execution/call.ts"
 import { toArguments } from "../../execution/edge/arguments.ts"
 import { scriptArguments } from "../../execution/edge/script-arguments.ts"
@@ -35,9 +37,12 @@ export const execute = (
 ): Promise<string> => {
   const { onStdout, onStderr } = (Predicate.isString(cwd) ? callbacks : (cwd ?? callbacks)) ?? {}
   const onOutput = (stream: string, text: string): void => (stream === "stdout" ? onStdout : onStderr)?.(text)
+  const argv = argvOf(Array.from(args))
+  if (Result.isFailure(argv))
+    return Promise.reject(invalidInput({ kind: "program", name: command }, argv.failure))
   return runProcessFor(command, args, (call) =>
     Effect.flatMap(commands, ({ runProgram }) =>
-      runProgram(command, Array.from(args, asText), call, {
+      runProgram(command, argv.success, call, {
         cwd: Predicate.isString(cwd) ? cwd : undefined,
         onOutput,
       }),
@@ -73,6 +78,7 @@ export const runPyScript = async (
   args: ReadonlyArray<unknown> = [],
   onLine?: (line: string) => void,
 ): Promise<{ data: Array<string>; error?: Error }> => {
+  const written = Result.getOrThrowWith(argvOf(args), (why) => new Error(why))
   const data: Array<string> = []
   let partial = ""
   const take = (line: string): void => {
@@ -88,7 +94,7 @@ export const runPyScript = async (
   }
   const failure = await runProcessFor(script, args, (call) =>
     Effect.flatMap(pythons, ({ runPythonFile }) =>
-      runPythonFile(resolve(script), args, call, { interpreter: python || undefined, onOutput }),
+      runPythonFile(resolve(script), written, call, { interpreter: python || undefined, onOutput }),
     ),
   ).then(
     () => ({}),

@@ -8,7 +8,7 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import type { Catalog } from "../../discovery/catalog.ts"
-import { type Config, loadConfig } from "../../discovery/config.ts"
+import type { Config } from "../../discovery/config.ts"
 import { discover } from "../../discovery/discover.ts"
 import { makeProject, Project, type ProjectShape } from "../../discovery/project.ts"
 import { Invocation } from "../../execution/action/invocation.ts"
@@ -16,6 +16,7 @@ import type { Running } from "../../execution/call.ts"
 import { featuresLayer, type ProjectServices } from "../effect/features.ts"
 import { runServicesLayer } from "../effect/services.ts"
 import { isExporting, telemetry } from "../effect/telemetry.ts"
+import { registeredConfig } from "./registered.ts"
 
 interface OpenProject {
   readonly project: ProjectShape
@@ -45,7 +46,7 @@ export const openSession = (config: Config): OpenProject => {
   return opened
 }
 
-const currentSession = (): OpenProject => session ?? openSession(Effect.runSync(loadConfig()))
+const currentSession = (): OpenProject => session ?? openSession(registeredConfig())
 
 export const sessionCatalog = (): Catalog =>
   Invocation.current()?.call.catalog ?? currentSession().project.catalog()

@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { resolve } from "node:path"
-import { type Diagnostic, error, type Finding, isError, summarize } from "../../core/finding.ts"
+import { type Diagnostic, type Finding, isError, summarize } from "../../core/finding.ts"
 import { defaultLimits } from "../../core/limits.ts"
 import { cleanText } from "../../core/source.ts"
 import { asText } from "../../core/text.ts"
@@ -72,17 +72,12 @@ export const loadSkillsFromDirectory = (
     defaultLimits,
   )
   for (const { path, finding } of notes) report(path, "", [finding], options)
-  const loaded = new Map<string, SkillDefinition>()
-  for (const { name, path, size } of files) {
-    const text = loaded.has(name)
-      ? Result.fail(
-          error("duplicate-name", 0, `another skill is already named "${name}"`, "rename one folder"),
-        )
-      : readText(path, defaultLimits, size)
-    const skill = Result.isSuccess(text)
-      ? parse(name, path, text.success, options)
-      : report(path, "", [text.failure], options)
-    if (skill) loaded.set(name, skill)
-  }
-  return [...loaded.values()]
+  return files.flatMap(({ name, path, size }) => {
+    const text = readText(path, defaultLimits, size)
+    return (
+      (Result.isSuccess(text)
+        ? parse(name, path, text.success, options)
+        : report(path, "", [text.failure], options)) ?? []
+    )
+  })
 }

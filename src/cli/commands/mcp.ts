@@ -6,18 +6,20 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
+import { join } from "node:path"
 import type { Duplex } from "node:stream"
 import { featuresLayer } from "../../api/effect/features.ts"
 import { openLayer } from "../../api/effect/open.ts"
 import { isLoopback, serveHttp } from "../../api/mcp/http.ts"
 import { announceChanges, servedTools, serverFactory } from "../../api/mcp/server.ts"
+import { storedToken } from "../../api/mcp/token.ts"
 import { isError, summarize } from "../../core/finding.ts"
 import { type Catalog, lookUp } from "../../discovery/catalog.ts"
 import { diagnosticsOf } from "../../discovery/diagnostics.ts"
 import { Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
 import { reportDiagnostics } from "../diagnostics.ts"
-import { note, plural } from "../output.ts"
+import { note, plural, shortPath } from "../output.ts"
 import { inheritedChannel, relayToChild } from "../relay.ts"
 import {
   configOptions,
@@ -55,12 +57,21 @@ export const command: Subcommand<"mcp"> = Command.make(
     http: toggle("http", "Serve over HTTP, not stdio"),
     host: text("host", "HOST", "Listen here (127.0.0.1)"),
     port: orAbsent(Flag.Int("port"), "N", "Listen on this port (8808)"),
+    noToken: toggle("no-token", "On loopback: let any local account in"),
     allowedHosts: repeated("allow-host", "NAME", "A further name that clients may use"),
   },
-  Effect.fnUntraced(function* ({ also, variables, http, host = "127.0.0.1", port = 8808, allowedHosts }) {
-    const token = process.env.FEATURESMITH_MCP_TOKEN || undefined
+  Effect.fnUntraced(function* ({
+    also,
+    variables,
+    http,
+    host = "127.0.0.1",
+    port = 8808,
+    noToken,
+    allowedHosts,
+  }) {
+    const given = process.env.FEATURESMITH_MCP_TOKEN || undefined
     delete process.env.FEATURESMITH_MCP_TOKEN
-    if (http && !isLoopback(host) && token === undefined)
+    if (http && !isLoopback(host) && (given === undefined || noToken))
       return yield* misuse(`Serving on ${host} needs a token: set FEATURESMITH_MCP_TOKEN`)
     const channel = http ? undefined : inheritedChannel()
     if (!http && channel === undefined) return yield* relayToChild
@@ -89,10 +100,13 @@ export const command: Subcommand<"mcp"> = Command.make(
     const makeServer = serverFactory({ catalog, also, variables, run })
     if (channel) return yield* serveChannel(makeServer, channel, announce)
 
+    const tokenFile =
+      given === undefined && !noToken ? join(catalog().config.stateDirectory, "mcp-token") : undefined
+    const token = tokenFile ? yield* storedToken(tokenFile) : noToken ? undefined : given
     const served = yield* serveHttp(makeServer, { host, port, token, allowedHosts })
     announce.add(served.announce)
     yield* note(
-      `Serving ${plural(servedTools(catalog(), also).size, "tool")} at ${served.url}. Ctrl-C stops.`,
+      `Serving ${plural(servedTools(catalog(), also).size, "tool")} at ${served.url}. Ctrl-C stops.${tokenFile ? `\nClients send "Authorization: Bearer TOKEN", with the token in ${shortPath(tokenFile)}.` : ""}`,
     )
     return yield* Effect.never
   }, Effect.scoped),

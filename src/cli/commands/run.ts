@@ -9,6 +9,7 @@ import type * as Scope from "effect/Scope"
 import { Features } from "../../api/effect/features.ts"
 import type { Diagnostic } from "../../core/finding.ts"
 import { keyOf } from "../../core/kinds.ts"
+import { asText } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { Project } from "../../discovery/project.ts"
@@ -16,7 +17,7 @@ import type { RunOptions } from "../../execution/options.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { reportDiagnostics } from "../diagnostics.ts"
 import { argumentFlags, optionFlags } from "../feature-flags.ts"
-import { gatherInput } from "../input.ts"
+import { gatherInput, skillsTypedIn } from "../input.ts"
 import { launch } from "../launch.ts"
 import {
   configOptionsOf,
@@ -45,6 +46,7 @@ const flags = {
   runId: text("run-id", "ID", "Record the run under this id"),
   "redo-changed": redoFlags["redo-changed"],
   yes: toggle("yes", "Approve everything that asks"),
+  partial: toggle("partial", "Accept a reply that was cut short"),
   chat: toggle("chat", "Keep a conversation with an agent"),
   cluster: toggle("cluster", "Submit to the cluster, and wait"),
   detach: toggle("detach", "With --cluster: print the id, do not wait"),
@@ -78,16 +80,25 @@ const ignoredKeys = ({ kind, name, path }: Feature, catalog: Catalog): Array<Dia
 const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
   const signature = catalog.signature(feature)
   const parameters = signature.parameters ?? signature.forwarded
-  const own = optionFlags(feature, taken)
+  const names = (parameters ?? []).map(({ name }) => name)
+  const { own, short } = optionFlags(feature, taken, names)
   const declared = argumentFlags(parameters ?? [], [...taken, ...Object.keys(own)])
-  const takes = (key: string): boolean => (parameters ?? []).some(({ name }) => name === key)
+  const takes = (key: string): boolean => names.includes(key)
   const order = (parameters ?? []).map(({ name, required }) => (required ? `<${name}>` : `[${name}]`))
   const usage =
     (feature.form === "javascript" && feature.usage) ||
     [feature.name, ...(feature.form === "agent" ? ["<prompt>"] : order)].join(" ")
   return Command.make(
     "run",
-    { declared, own, ...flags },
+    {
+      declared,
+      own,
+      ...flags,
+      model: short(flags.model, "m"),
+      backend: short(flags.backend, "b"),
+      debug: short(flags.debug, "d"),
+      chat: short(flags.chat, "c"),
+    },
     Effect.fnUntraced(function* ({
       args,
       input: inline,
@@ -97,6 +108,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       runId,
       "redo-changed": redoChanged,
       yes,
+      partial,
       chat,
       cluster,
       detach,
@@ -107,11 +119,13 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
     }) {
       const options: RunOptions = {
         variables,
+        ...skillsTypedIn([...args, asText(brought.declared.prompt)]),
         ...given({
           model,
           backend,
           verbose: verbose || undefined,
           debug: debug || undefined,
+          partial: partial || undefined,
           ...brought.own,
         }),
       }

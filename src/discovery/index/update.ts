@@ -6,7 +6,7 @@ import type { Limits } from "../../core/limits.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Sql } from "../../platform/sqlite.ts"
 import { aliasOrder, elect, type Election, Entry, isRegistered, type State, toolOrder } from "../entry.ts"
-import type { FeatureFile } from "../scan.ts"
+import type { FeatureFile } from "../found.ts"
 import { putRows } from "./database.ts"
 import { columnsOf, featureRow, type Row, toolSpecOf } from "./rows.ts"
 
@@ -16,6 +16,7 @@ interface Stored {
   readonly state: State
   readonly registered: number
   readonly parsed: string
+  readonly name: string
 }
 
 const deleteWhere = (
@@ -67,42 +68,45 @@ const dataVersion = (sql: Sql): Effect.Effect<unknown, SqlError> =>
 const compare = Effect.fnUntraced(function* (sql: Sql, files: ReadonlyArray<FeatureFile>, limits: Limits) {
   const version = yield* dataVersion(sql)
   const stored = new Map<string, Stored>()
-  for (const row of yield* sql<Stored>`SELECT path, stamp, state, registered, parsed FROM file`)
+  for (const row of yield* sql<Stored>`SELECT path, stamp, state, registered, parsed, name FROM file`)
     stored.set(row.path, row)
 
   const before = files.map((file) => stored.get(file.path))
   const election = elect(
     files.map((file, i) => {
       const row = before[i]
-      return row && file.stamp && row.stamp === file.stamp
+      return row && file.stamp && row.stamp === file.stamp && row.name === file.name
         ? new Entry(file, row.state, row.parsed, limits)
         : Entry.read(file, limits)
     }),
   )
   const differs = (entry: Entry, row: Stored | undefined): boolean =>
-    row?.parsed !== entry.json || row.registered !== Number(isRegistered(election, entry))
+    row?.parsed !== entry.json ||
+    row.name !== entry.file.name ||
+    row.registered !== Number(isRegistered(election, entry))
   const changed = election.entries.filter((entry, i) => {
     stored.delete(entry.file.path)
     return before[i]?.stamp !== entry.file.stamp || differs(entry, before[i])
   })
   const onlyStamps = (): boolean =>
     stored.size === 0 && !election.entries.some((entry, i) => differs(entry, before[i]))
-  return { version, election, changed, gone: [...stored.keys()], onlyStamps }
+  const renamed = before.filter((row, i): row is Stored => row !== undefined && row.name !== files[i]?.name)
+  return { version, election, changed, renamed, gone: [...stored.keys()], onlyStamps }
 })
 
 const write = Effect.fnUntraced(function* (
   sql: Sql,
-  { election, changed, gone }: Effect.Success<ReturnType<typeof compare>>,
+  { election, changed, renamed, gone }: Effect.Success<ReturnType<typeof compare>>,
 ) {
   const vanished = yield* sql<{ name: string }>`
     DELETE FROM file WHERE path IN (SELECT value FROM json_each(${JSON.stringify(gone)})) RETURNING name`
   const rows = changed.map((entry): Row => {
     const { path, stamp, kind, name } = entry.file
-    return [path, stamp, entry.state, Number(isRegistered(election, entry)), entry.json, kind, name]
+    return [path, stamp, entry.fileState, Number(isRegistered(election, entry)), entry.json, kind, name]
   })
   yield* putRows(sql, "file", ["path", "stamp", "state", "registered", "parsed", "kind", "name"], rows)
   yield* publish(sql, election, [
-    ...new Set([...vanished, ...changed.map(({ file }) => file)].map(({ name }) => name)),
+    ...new Set([...vanished, ...renamed, ...changed.map(({ file }) => file)].map(({ name }) => name)),
   ])
   return election
 })

@@ -9,7 +9,7 @@ import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import { isDeepStrictEqual } from "node:util"
 import type { FeatureError } from "../../core/errors.ts"
-import { asText } from "../../core/text.ts"
+import { showJson } from "../../core/text.ts"
 import type { Feature, Step, StepList } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { ApprovalRequest } from "../../execution/approval.ts"
@@ -158,8 +158,10 @@ export class Format1Place {
   approves(request: ApprovalRequest, feature: Feature | undefined, catalog: Catalog): boolean {
     const run = this.#run
     const { pending } = run
-    const shown: unknown = JSON.parse(catalog.config.secrets.redact(asText(request)))
-    const index = pending.findIndex(({ id: _, ...waiting }) => isDeepStrictEqual(waiting, shown))
+    const shown = (asked: object): unknown => JSON.parse(catalog.config.secrets.redact(showJson(asked)))
+    const index = pending.findIndex(({ id: _, ...waiting }) =>
+      isDeepStrictEqual(shown(waiting), shown(request)),
+    )
     if (index < 0) {
       // The run cannot have come to wait within this step unless the step was approved.
       const within = new Set(Array.from(feature ? catalog.reachableFrom(feature) : [], ({ name }) => name))

@@ -7,6 +7,7 @@ import { readdirSync } from "node:fs"
 import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
 import { statOf } from "../../platform/files.ts"
+import type { SummaryRow } from "../tables.ts"
 
 /** When it cannot be told, the owner is taken to live. */
 export const isAlive = (folder: string, owner: string): boolean => {
@@ -31,3 +32,7 @@ export const leftBehind = (folder: string): Array<{ readonly owner: string; read
     .filter(
       ({ owner, path }) => Date.now() - (statOf(path)?.mtimeMs ?? 0) > 60_000 && !isAlive(folder, owner),
     )
+
+/** A file that tells the owner of a cancel before its next action, for less than a query would cost. */
+export const cancelNotice = (folder: string, { owner, number }: SummaryRow): string =>
+  join(folder, `${owner}.cancel-${number}`)

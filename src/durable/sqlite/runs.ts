@@ -6,6 +6,7 @@ import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
 import * as Scope from "effect/Scope"
+import { existsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { messageOf } from "../../core/text.ts"
 import { Project } from "../../discovery/project.ts"
@@ -28,11 +29,12 @@ import {
 } from "../records.ts"
 import type { DurableError, Origin, RecordOptions, RunsShape } from "../runs.ts"
 import type { Sitting } from "../session.ts"
+import type { StoreFailure } from "../store.ts"
 import { endingOf, type RunRow, type SummaryRow } from "../tables.ts"
 import { loggedBy } from "./log.ts"
 import { loggedStore } from "./logged-store.ts"
 import { openRunsFile, type RunsFile } from "./open.ts"
-import { isAlive } from "./owner.ts"
+import { cancelNotice, isAlive } from "./owner.ts"
 
 /** How far behind `runs.db` may be, and how soon a cancel is noticed. */
 const pollMillis = 250
@@ -100,7 +102,8 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
   const keeping = keepingOn(current)
 
   const objectionTo = (row: RunRow, origin: Origin | undefined): RunError | undefined => {
-    if (row.status === "running") return runError(row.id, "Owned", "is being run by another live process")
+    if (row.status === "running")
+      return runError(row.id, "Owned", "is being run already, by this or another live process")
     if (row.status === "rejected" || row.status === "cancelled")
       return runError(row.id, "Ended", `was ${row.status}`)
     const why =
@@ -131,8 +134,8 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
     const claims = row.claims + 1
     const columns = { ...owned, claims, approvals: null, error: null, ...(redo && told) }
     if (yield* mine.query((tables) => tables.change(row, columns)))
-      return { mine, row: { ...row, claims }, isNew: false, store, logs }
-    return yield* runError(id, "Owned", "is being run by another live process")
+      return { mine, row: { ...row, claims, owner }, isNew: false, store, logs }
+    return yield* runError(id, "Owned", "is being run already, by this or another live process")
   })
 
   const record = <A, E, R>(
@@ -151,7 +154,12 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
           isNew ? Effect.undefined : mine.query((tables) => tables.format1(row)),
           worded(Effect.sync(() => logs.take())),
         ]).pipe(Effect.onError((cause) => Effect.ignore(release(Exit.failCause(cause)))))
-        const confirm = Effect.suspend(() => (file.isAlive() ? Effect.void : Effect.asVoid(isRunning)))
+        const cancelled = Effect.failSync(() => runError(id, "Ended", "was cancelled"))
+        const notice = cancelNotice(owners, row)
+        const confirm = Effect.suspend((): Effect.Effect<void, StoreFailure> => {
+          if (existsSync(notice)) return cancelled
+          return file.isAlive() ? Effect.void : Effect.asVoid(isRunning)
+        })
         const store = loggedStore({ ...storeOf(mine, row, rows), confirm }, (batch) =>
           Effect.mapError(log.append(row, batch), (cause) => storageError(path, cause)),
         )
@@ -159,7 +167,7 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
           Effect.repeat(Effect.delay(Effect.andThen(store.copy, isRunning), pollMillis), {
             while: (running) => running,
           }),
-          Effect.failSync(() => runError(id, "Ended", "was cancelled")),
+          cancelled,
         )
         const sitting: Sitting = {
           runId: id,
@@ -182,8 +190,14 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
       }),
     )
 
+  const records = makeRecords(keeping)
   return {
-    ...makeRecords(keeping),
+    ...records,
+    cancel: Effect.fnUntraced(function* (id) {
+      const row = yield* rowOf(keeping, id)
+      yield* records.cancel(id)
+      if (row.status === "running") Result.try(() => writeFileSync(cancelNotice(owners, row), ""))
+    }),
     record,
     origin: (id) => Effect.map(rowOf(keeping, id), (row) => Result.getOrUndefined(originOf(row, secrets))),
     resume: Effect.fnUntraced(function* (id, options) {

@@ -1,12 +1,12 @@
 /** YAML actions: a program, run without a shell. */
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import { spawn } from "node:child_process"
 import { invalidInput, type LimitExceeded, ShellError } from "../../core/errors.ts"
-import { asText } from "../../core/text.ts"
 import type { Command } from "../../definition/feature.ts"
 import { inOwnGroup, type ProcessesShape } from "../../platform/processes.ts"
-import type { JsonSchema } from "../../schema/json-schema.ts"
 import { type Call, type Executor, outcomeOf, type Running } from "../call.ts"
+import { argvOf, suspectOptions, takenAsOption } from "./argv.ts"
 import { type ProcessExtras, runProcess, runVariables, withoutFinalNewline } from "./process.ts"
 
 export const runProgram = (
@@ -26,22 +26,13 @@ export const runProgram = (
 
 export const runCommand: Executor<Command> = (feature, args, call) => {
   const { name, program, okExitCodes } = feature
-  const argv = args.values.map(asText)
-  const guarded = call.untrusted && feature.args.at(-1) !== "--"
-  const vouched = (
-    value: unknown,
-    { default: fallback, enum: choices, const: only }: JsonSchema = {},
-  ): boolean => [fallback, only, ...(choices ?? [])].includes(value) || Boolean(call.vouched?.has(value))
-  const option = guarded
-    ? argv.find(
-        (text, i) => text.startsWith("-") && !vouched(args.values[i], feature.parameters?.[i]?.schema),
-      )
-    : undefined
+  const written = argvOf(args.values, feature.parameters)
+  if (Result.isFailure(written)) return Effect.fail(invalidInput(feature, written.failure))
+  const argv = written.success
+  const [option] = feature.args.at(-1) === "--" ? [] : suspectOptions(feature, args, argv, call)
   if (option !== undefined) {
-    const problem = `${JSON.stringify(option.slice(0, 60))} starts with "-", so ${program} would take it as an option`
-    return Effect.fail(
-      invalidInput(feature, `${problem} (to allow such values, end the action's args with "--")`),
-    )
+    const fix = `to allow such values, end the action's args with "--"`
+    return Effect.fail(invalidInput(feature, `${takenAsOption(argv[option], program)} (${fix})`))
   }
   return Effect.map(runProgram(program, [...feature.args, ...argv], call, { name, okExitCodes }), (printed) =>
     outcomeOf(withoutFinalNewline(printed)),

@@ -1,8 +1,10 @@
 /** A script while it runs. Whatever it calls back into joins its run, and ends when it is interrupted. */
+import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Result from "effect/Result"
 import { AsyncLocalStorage } from "node:async_hooks"
 import type { FeatureId } from "../../core/kinds.ts"
 import { Project, type ProjectShape } from "../../discovery/project.ts"
@@ -31,6 +33,7 @@ export class Invocation {
   #calledBack = false
   #modelSpoke: boolean
   #mayKnow = false
+  #defect: Effect.Effect<never> | undefined
 
   constructor(call: Call, journal: JournalShape | undefined, fiber: Fiber.Fiber<unknown, unknown>) {
     this.call = call
@@ -59,6 +62,11 @@ export class Invocation {
 
   get modelSpoke(): boolean {
     return this.#modelSpoke
+  }
+
+  /** A call of the script's has died. A promise can only reject with that, but the run ends all the same. */
+  get defect(): Effect.Effect<never> | undefined {
+    return this.#defect
   }
 
   /** Once interrupted: whether it could have noticed, and so have returned without doing its work. */
@@ -110,12 +118,14 @@ export class Invocation {
     // The script itself was run with them.
     const services = this.#context as Context.Context<RunServices>
     const fiber = storage.run(undefined, () =>
-      Effect.runForkWith(services)(late ? Effect.interrupt : this.adopt(effect)),
+      Effect.runForkWith(services)(late ? Effect.interrupt : (this.#defect ?? this.adopt(effect))),
     )
     const joined = (this.#joined ??= new Set()).add(fiber)
     return new Promise((resolve) =>
       fiber.addObserver((exit) => {
         joined.delete(fiber)
+        const died = Exit.isFailure(exit) && Cause.findDefect(exit.cause)
+        if (died && Result.isSuccess(died)) this.#defect ??= Effect.die(died.success)
         resolve(exit)
       }),
     )

@@ -1,10 +1,9 @@
 /** Runs JavaScript and TypeScript actions, adaptaters and cmds, in this process. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import { type FeatureError, JsError } from "../../core/errors.ts"
 import { formatOf } from "../../core/source.ts"
-import { asText, messageOf } from "../../core/text.ts"
+import { messageOf, showValue } from "../../core/text.ts"
 import type { Feature, JavaScript } from "../../definition/feature.ts"
 import type { Call, Executor, Outcome, Running, RunServices } from "../call.ts"
 import { scriptArguments } from "../edge/script-arguments.ts"
@@ -36,6 +35,14 @@ const jsError = ({ kind, name }: Feature, cause: unknown, { catalog }: Call): Js
   })
 }
 
+/** For Agent Smith's wording of an error, which quotes them. They are no field, since errors are stored and logged. */
+export const argumentsOfFailed: WeakMap<JsError, unknown> = new WeakMap()
+
+const calledWith = (args: unknown, error: JsError): JsError => {
+  argumentsOfFailed.set(error, args)
+  return error
+}
+
 /** The binding's type demands that a script's Effect needs only our services, and lists what it fails with. */
 const isScriptEffect = (value: unknown): value is Effect.Effect<unknown, FeatureError> =>
   Effect.isEffect(value)
@@ -49,14 +56,14 @@ const invoke = (
 ): Running =>
   Effect.withFiber((fiber) => {
     const invocation = new Invocation(call, journal, fiber)
-    const fail = (cause: unknown): Effect.Effect<never, JsError> => Effect.fail(jsError(feature, cause, call))
+    const fail = (cause: unknown): Effect.Effect<never, JsError> =>
+      invocation.defect ?? Effect.fail(calledWith(args, jsError(feature, cause, call)))
 
     const settle = (value: unknown): Running => {
       if (isScriptEffect(value)) {
         // Only TypeScript can tell the binding what the Effect fails with.
         const typed = formatOf(feature.path) === "typescript" ? value : Effect.catch(value, fail)
         return invocation.adopt(typed).pipe(
-          Effect.catchDefect(fail),
           Effect.onInterrupt(() => invocation.interrupt()),
           Effect.flatMap(settle),
         )
@@ -80,9 +87,10 @@ const invoke = (
           })
         })
       }
+      if (invocation.defect) return invocation.defect
       const reported = feature.kind === "adaptater" && Predicate.isObject(value) && value.error
       if (!reported) return Effect.succeed(invocation.outcome(value))
-      return fail(Predicate.isError(reported) ? reported : Result.merge(Result.try(() => asText(reported))))
+      return fail(Predicate.isError(reported) ? reported : showValue(reported))
     }
 
     try {

@@ -7,6 +7,7 @@ import { readFileSync } from "node:fs"
 import nodeModule, { type LoadHookSync, type ResolveHookSync } from "node:module"
 import { fileURLToPath, pathToFileURL } from "node:url"
 import { formatOf } from "../../core/source.ts"
+import { agentSmithModule } from "../../definition/agent-smith-imports.ts"
 import type { Sources } from "../../discovery/sources.ts"
 import { realPath } from "../../platform/files.ts"
 
@@ -20,6 +21,9 @@ interface Tracked {
 // Node's module cache is one for the process, so what describes it is too.
 const tracked = new Map<string, Tracked>()
 
+/** The modules that scripts have imported. */
+const imported = new Set<string>()
+
 const track = (path: string, sources: Sources, entry: boolean): string => {
   const plain = pathToFileURL(path).href
   const digest = sources.digest(sources.modules(path))
@@ -30,21 +34,20 @@ const track = (path: string, sources: Sources, entry: boolean): string => {
 
 const trackedAt = (url: string | undefined): Tracked | undefined => tracked.get(url?.split("?", 1)[0] ?? "")
 
-const agentSmith = /^@agent-smith\/(cli|types|core(\/updateconf|\/actions\/read)?)$/
 const ours = /^(featuresmith|effect)(\/|$)/
 
 const resolve: ResolveHookSync = (specifier, context, next) => {
   const parent = trackedAt(context.parentURL)
   if (parent === undefined) return next(specifier, context)
   const fromHere = { ...context, parentURL: import.meta.url }
-  if (agentSmith.test(specifier)) return next("featuresmith/promise", fromHere)
+  if (agentSmithModule.test(specifier)) return next("featuresmith/promise", fromHere)
   if (ours.test(specifier)) return next(specifier, fromHere)
   const resolved = next(specifier, context)
   const isOwnFile =
     /^\.\.?\//.test(specifier) && !specifier.includes("?") && !context.conditions.includes("require")
-  return isOwnFile
-    ? { ...resolved, url: track(fileURLToPath(resolved.url), parent.sources, false) }
-    : resolved
+  const url = isOwnFile ? track(fileURLToPath(resolved.url), parent.sources, false) : resolved.url
+  if (!context.conditions.includes("require") && !url.endsWith(".json")) imported.add(url)
+  return { ...resolved, url }
 }
 
 const moduleSyntax = /^\s*(import\s*[\w{*"']|export\s*[\w{*])/m
@@ -72,4 +75,16 @@ export const importScript = async (
   if (tracked.size === 0) nodeModule.registerHooks({ resolve, load })
   sources.text(path)
   return import(track(realPath(path), sources, true))
+}
+
+/** What the scripts export, and the modules that scripts import. One that cannot be loaded has nothing. */
+export const exportsAround = async (
+  paths: ReadonlyArray<string>,
+  sources: Sources,
+): Promise<Array<unknown>> => {
+  const own = await Promise.allSettled(paths.map((path) => importScript(path, sources)))
+  const others = await Promise.allSettled(Array.from(imported, (url) => import(url)))
+  return [...others, ...own].flatMap((module) =>
+    module.status === "fulfilled" ? Object.values(module.value) : [],
+  )
 }

@@ -5,7 +5,7 @@ import { type LimitExceeded, limitExceeded, type ProcessFailure } from "../../co
 import { messageOf } from "../../core/text.ts"
 import type { Config } from "../../discovery/config.ts"
 import { errorCode } from "../../platform/files.ts"
-import { Processes, type ProcessesShape } from "../../platform/processes.ts"
+import { holdOpen, Processes, type ProcessesShape } from "../../platform/processes.ts"
 import type { Call, Running } from "../call.ts"
 
 export interface ProcessLaunch<E> {
@@ -18,6 +18,9 @@ export interface ProcessLaunch<E> {
   readonly onOutput?: ((stream: "stdout" | "stderr", text: string) => void) | undefined
   readonly fail: (failure: ProcessFailure) => E
 }
+
+/** How long the output is read after a process has exited, if something that it started still holds it open. */
+const drainMillis = 200
 
 const whyNotStarted = (program: string, cause: unknown): string => {
   if (errorCode(cause) === "ENOENT")
@@ -73,10 +76,20 @@ const gather = <E>(
         }
       })
     }
-    child.on("error", notStarted).on("close", (exitCode, signal) => {
+    const finish = (exitCode: number | null, signal: NodeJS.Signals | null): void => {
       if (exitCode === 0 || (exitCode !== null && okExitCodes.includes(exitCode)))
         resume(Effect.succeed(output.stdout))
       else fail(signal ? `was ended by ${signal}` : `exited with code ${exitCode}`, exitCode, signal)
+    }
+    child.on("error", notStarted).on("close", finish)
+    child.once("exit", (exitCode, signal) => {
+      // The immediate comes after the pipes have been read once more, however late the timer is.
+      const timer = setTimeout(setImmediate, drainMillis, () => {
+        for (const stream of [child.stdout, child.stderr]) stream?.removeAllListeners("data").resume()
+        holdOpen(child, false)
+        finish(exitCode, signal)
+      })
+      child.once("close", () => clearTimeout(timer))
     })
     return processes.end(child)
   })

@@ -1,20 +1,20 @@
 /** Python actions. After a script has run, a spare interpreter is made ready for its next call. */
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { ChildProcess, SpawnOptions } from "node:child_process"
 import { join } from "node:path"
 import { Writable } from "node:stream"
 import { PythonShell } from "python-shell"
-import { type LimitExceeded, type ProcessFailure, PythonError } from "../../core/errors.ts"
-import { asText, parseJson } from "../../core/text.ts"
-import type { Python } from "../../definition/feature.ts"
+import { invalidInput, type LimitExceeded, type ProcessFailure, PythonError } from "../../core/errors.ts"
+import { readValue } from "../../core/numerals.ts"
+import type { Feature, Python } from "../../definition/feature.ts"
 import type { Config } from "../../discovery/config.ts"
 import { statOf } from "../../platform/files.ts"
 import { packageRoot } from "../../platform/package.ts"
 import { inOwnGroup, isWindows, type ProcessesShape } from "../../platform/processes.ts"
-import { type Call, type Executor, outcomeOf, type Running } from "../call.ts"
+import { type Arguments, type Call, type Executor, outcomeOf, type Running } from "../call.ts"
 import { Spares } from "../services.ts"
+import { argvOf, suspectOptions, takenAsOption } from "./argv.ts"
 import { type ProcessExtras, runProcess, runVariables, withoutFinalNewline } from "./process.ts"
 
 const spareScript = join(packageRoot, "python", "spare.py")
@@ -67,13 +67,16 @@ const pythonError = (failure: ProcessFailure): PythonError =>
 
 export const runPythonFile = (
   script: string,
-  values: ReadonlyArray<unknown>,
+  argv: ReadonlyArray<string>,
   call: Call,
-  { interpreter, ...extras }: ProcessExtras & { readonly interpreter?: string | undefined } = {},
+  {
+    interpreter,
+    preload = [],
+    ...extras
+  }: ProcessExtras & Pick<Python, "preload"> & { readonly interpreter?: string | undefined } = {},
 ): Running<string, PythonError | LimitExceeded> =>
   Spares.use((spares) => {
     const program = interpreter ?? interpreterOf(call.catalog.config)
-    const argv = values.map(asText)
     const env = runVariables(call)
     const start = (processes: ProcessesShape): ChildProcess => {
       const ordinary = argv.every((text) => !text.includes("\0") && text.length <= longestArgument)
@@ -83,7 +86,7 @@ export const runPythonFile = (
         : processes.start(() => launch(program, [script, ...argv], { env }))
       const startSpare = (): ChildProcess =>
         processes.start(() =>
-          launch(program, [spareScript, script], { stdio: ["ignore", "pipe", "pipe", "pipe"] }),
+          launch(program, [spareScript, script, ...preload], { stdio: ["ignore", "pipe", "pipe", "pipe"] }),
         )
       return child.pid === undefined
         ? child
@@ -95,18 +98,48 @@ export const runPythonFile = (
     )
   })
 
-const holdsHugeInteger = (value: unknown): boolean =>
-  Predicate.isObjectKeyword(value)
-    ? Object.values(value).some(holdsHugeInteger)
-    : Number.isInteger(value) && !Number.isSafeInteger(value)
+/** A printed JSON object or array is that value. */
+const interpret = (text: string): unknown =>
+  /^\s*[[{]/.test(text) ? Result.getOrElse(readValue(text), () => text) : text
 
-/** A printed JSON object or array is that value, unless reading it would round a number. */
-const interpret = (text: string): unknown => {
-  const parsed = /^\s*[[{]/.test(text) ? Result.getOrElse(parseJson(text), () => text) : text
-  return holdsHugeInteger(parsed) ? text : parsed
+const importing = (modules: string): RegExp =>
+  new RegExp(String.raw`^\s*(from\s+(${modules})\b|import\s.*\b(${modules})\b)`, "m")
+const endsOptionsAtDashes = importing("argparse|optparse|getopt|click|typer|rich_click|configargparse|tap")
+const hasOwnWays = importing("fire|docopt|absl|hydra|tyro")
+
+/** A model's value stays a value: a parser is told so with `--`, and a script that reads `sys.argv` gets it as it is. */
+const asValues = (
+  feature: Feature<Python>,
+  args: Arguments,
+  argv: Array<string>,
+  call: Call,
+): Result.Result<Array<string>, string> => {
+  const suspects = suspectOptions(feature, args, argv, call)
+  if (suspects[0] === undefined) return Result.succeed(argv)
+  const { sources } = call.catalog
+  const code = sources
+    .modules(feature.path)
+    .map((path) => Result.getOrElse(sources.text(path), () => ""))
+    .join("\n")
+  if (endsOptionsAtDashes.test(code) && !hasOwnWays.test(code))
+    return Result.succeed(argv.toSpliced(suspects[0], 0, "--"))
+  const isLookedFor = (text = ""): boolean => {
+    const [flag] = /^--?[a-z][\w-]*(?==|$)/i.exec(text) ?? []
+    return hasOwnWays.test(code)
+      ? /^--?([a-z]|$)/i.test(text)
+      : flag !== undefined && new RegExp(`["']${flag}=?["']`).test(code)
+  }
+  const option = suspects.find((i) => isLookedFor(argv[i]))
+  return option === undefined ? Result.succeed(argv) : Result.fail(takenAsOption(argv[option], feature.name))
 }
 
-export const runPython: Executor<Python> = ({ name, path, output }, { values }, call) =>
-  Effect.map(runPythonFile(path, values, call, { name }), (text) =>
+export const runPython: Executor<Python> = (feature, args, call) => {
+  const { name, path, output, preload } = feature
+  const argv = Result.flatMap(argvOf(args.values, feature.parameters), (written) =>
+    asValues(feature, args, written, call),
+  )
+  if (Result.isFailure(argv)) return Effect.fail(invalidInput(feature, argv.failure))
+  return Effect.map(runPythonFile(path, argv.success, call, { name, preload }), (text) =>
     outcomeOf(output ? text : interpret(text)),
   )
+}

@@ -1,7 +1,7 @@
 /** The agent loop: ask the model, run the tools that it calls, and go on until it answers. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { invalidOutput, limitExceeded } from "../../core/errors.ts"
+import { IncompleteReply, invalidOutput, limitExceeded } from "../../core/errors.ts"
 import {
   assistantMessage,
   type Message,
@@ -15,12 +15,13 @@ import { asText } from "../../core/text.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import type { ModelRequest } from "../../model/model.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
-import { conformText } from "../../schema/validate.ts"
 import { type Call, emit, type Running } from "../call.ts"
 import { atChild } from "../journal.ts"
 import type { Options } from "../options.ts"
 import { ask } from "./ask.ts"
+import { readOutput } from "./output.ts"
 import type { Opening } from "./prompt.ts"
+import { Repeats } from "./repeats.ts"
 import type { Settings } from "./settings.ts"
 import { runToolCalls } from "./tool-calls.ts"
 import type { Toolbox } from "./toolbox.ts"
@@ -36,18 +37,19 @@ export interface Conversation {
   readonly output: JsonSchema | undefined
 }
 
-/** A model that is not constrained often fences its JSON, and one that is prefilled leaves the opening out. */
-const readOutput = (schema: JsonSchema, text: string, prefill = ""): Result.Result<unknown, string> => {
-  const bare = (reply: string): string => /^\s*```\w*\n(.*)\n```\s*$/s.exec(reply)?.[1] ?? reply.trim()
-  // A constrained server writes a string as JSON, quotes and all.
-  const reading = schema.type === "string" ? { anyOf: [schema] } : schema
-  return Result.orElse(conformText(reading, bare(text)), () => conformText(reading, bare(prefill + text)))
+const endings = {
+  length: "was cut at the token limit; raise max_tokens or the server's context, or ask for less",
+  content_filter: "was stopped by the server's content filter",
+  refusal: "is a refusal",
 }
+
+const isIncomplete = (finishReason: string): finishReason is keyof typeof endings =>
+  Object.hasOwn(endings, finishReason)
 
 export const converse: (conversation: Conversation, call: Call) => Running<InferenceResult> =
   Effect.fnUntraced(function* (conversation, call) {
     const { agent, settings, opening, toolbox, toolOptions, output } = conversation
-    const { limits } = call.catalog.config
+    const { limits, secrets } = call.catalog.config
     const demand =
       output &&
       `Your final answer must be JSON that fits this JSON Schema, and nothing else:\n${asText(output)}`
@@ -60,6 +62,7 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
     // Some servers drop tool calls when the reply is constrained, so tools come first and structure after.
     let constrained = output !== undefined && toolbox.tools.size === 0
     let retries = 0
+    const repeats = new Repeats(toolbox)
     const extend = (...messages: ReadonlyArray<Message>): void => {
       history = [...history, ...messages]
       emit(call, { _tag: "TurnEnd", messages })
@@ -82,6 +85,18 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
         outputTokens: usage.outputTokens + used.outputTokens,
       }
       const text = textOf(message)
+      const toolCalls = partsTagged(message, "ToolCall")
+      if (isIncomplete(finishReason) && (toolCalls.length > 0 || !(call.options.partial ?? agent.partial))) {
+        // Another attempt asks again.
+        turn.place?.forget()
+        const refusal = finishReason === "refusal" ? `: ${secrets.redact(text).slice(0, 500)}` : ""
+        const unrun =
+          toolCalls.length > 0
+            ? `. Its call of ${toolCalls.map(({ name }) => name).join(", ")} has not run`
+            : ""
+        const why = `The reply of agent ${agent.name} ${endings[finishReason]}${refusal}${unrun}`
+        return yield* new IncompleteReply({ feature: agent.name, reason: finishReason, text, message: why })
+      }
       const said = { ...message, metadata: { ...message.metadata, featuresmith: { stats } } }
       const result = (
         more?: { text: string; toolCalls: Array<ToolCall> } | { output: unknown },
@@ -96,9 +111,13 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
           ...more,
         })
 
-      const toolCalls = partsTagged(message, "ToolCall")
       if (toolCalls.length > 0) {
-        const caller = { agent: agent.name, history }
+        if (repeats.wouldPass(limits.repeats, toolCalls)) {
+          turn.place?.forget()
+          const what = `agent ${agent.name} called ${toolCalls[0]?.name} in the same way (which "polling: true" on the tool allows) more often than`
+          return yield* limitExceeded(limits, "repeats", what)
+        }
+        const caller = { agent: agent.name, history, system: opening.system, params: settings.params }
         const round = {
           ...atChild(call, `tools ${number}`),
           options: toolOptions,
@@ -106,7 +125,7 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
           untrusted: true,
           modelSpoke: true,
         }
-        const parts = yield* runToolCalls(toolCalls, toolbox, round)
+        const parts = repeats.note(toolCalls, yield* runToolCalls(toolCalls, toolbox, round))
         rejected = []
         extend(said, { role: "tool", parts })
         if (agent.router && !output)
@@ -125,8 +144,7 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
       if (constrained && ++retries > limits.outputRetries) {
         // Another attempt that was given these replies again could only fail again.
         for (const { place } of rejected) place?.forget()
-        const cut = finishReason === "length" ? "; the reply was cut at max_tokens" : ""
-        return yield* invalidOutput(agent, checked.failure + cut, text)
+        return yield* invalidOutput(agent, checked.failure, text)
       }
       constrained = true
     }

@@ -6,13 +6,16 @@ import { resolve } from "node:path"
 import { type InvalidInput, invalidInput } from "../../core/errors.ts"
 import { assistantMessage, type Message, userMessage } from "../../core/message.ts"
 import { type Named, own } from "../../core/plain.ts"
-import { asText, messageOf } from "../../core/text.ts"
+import { asText, messageOf, tryText } from "../../core/text.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import { fill, spliceIncludes } from "../../definition/template.ts"
 import { includePath } from "../../discovery/link.ts"
 import { promptArgument } from "../../discovery/signature.ts"
+import { conformArguments } from "../../schema/validate.ts"
 import { readSkillBody } from "../../skills/body.ts"
 import type { Call } from "../call.ts"
+import { forInherited } from "../edge/arguments.ts"
+import type { Options } from "../options.ts"
 
 const ownOptions = ["variables", "params", "history"]
 
@@ -25,22 +28,26 @@ export const resolveVariables = (
   const declared = (catalog.signature(agent).parameters ?? []).filter(({ name }) => name !== "prompt")
   const found = declared.map(({ name, schema }) => {
     const carriesPrompt = name === promptArgument(agent) ? input.prompt : undefined
-    return [
-      name,
-      own(input, name) ??
-        own(options.variables, name) ??
-        (ownOptions.includes(name) ? undefined : own(options, name)) ??
-        carriesPrompt ??
-        schema.default,
-    ] as const
+    const inherited =
+      own(options.variables, name) ?? (ownOptions.includes(name) ? undefined : own(options, name))
+    return [name, own(input, name) ?? inherited ?? carriesPrompt ?? schema.default] as const
   })
-  const missing = declared
-    .filter(({ required }, i) => required && found[i]?.[1] === undefined)
-    .map(({ name }) => `the variable "${name}" is missing`)
-  return missing.length > 0
-    ? Effect.fail(invalidInput(agent, missing.join("; ")))
-    : Effect.succeed(Object.fromEntries(found))
+  const checked = conformArguments(forInherited(declared), Object.fromEntries(found), { coerce: true })
+  return Result.isSuccess(checked)
+    ? Effect.succeed(Object.fromEntries(found.map(([name]) => [name, own(checked.success.named, name)])))
+    : Effect.fail(
+        invalidInput(
+          agent,
+          catalog.config.secrets.redact(checked.failure.replace(/"[^"]+" is missing/g, "the variable $&")),
+        ),
+      )
 }
+
+/** `run-collaborator` passes its `caller` as this option: the agent then has that one's system text and tools. */
+export const forkOf = ({
+  forkOf: caller,
+}: Options): { readonly agent: string; readonly system: string } | undefined =>
+  Predicate.isObject(caller) ? { agent: asText(caller.agent), system: asText(caller.system) } : undefined
 
 export interface Opening {
   readonly system: string | undefined
@@ -79,14 +86,19 @@ const compose = (
   const skillList = skills.map(({ name, description = "" }) => `- **${name}**: ${description}`).join("\n")
   let listed = false
   const variable = (name: string): string | undefined => {
-    if (Object.hasOwn(variables, name)) return asText(variables[name])
+    if (Object.hasOwn(variables, name))
+      return Result.getOrThrowWith(tryText(variables[name]), (why) => new Error(`in {${name}}, ${why}`))
     listed ||= name === "skills"
     return name === "skills" ? skillList : undefined
   }
   const render = (template: string, value = variable): string =>
     fill(spliceIncludes(template, include), { value, skill })
 
-  const said = fill(prompt, { skill })
+  // The prompt is data: it draws in only what the agent was given, and each once.
+  const allowed = new Set([...skills.map(({ name }) => name), ...[options.promptSkills].flat()])
+  const said = fill(prompt, {
+    skill: (name, toSystem) => (allowed.delete(name) ? skill(name, toSystem) : undefined),
+  })
   const user = options.isChatMode
     ? said
     : render(agent.prompt, (name) => (name === "prompt" ? said : variable(name)))
@@ -96,7 +108,7 @@ const compose = (
   ])
   const system = render(agent.system ?? "")
   if (!listed && skillList) addenda.push(`Skills that you can read with the load-skill tool:\n${skillList}`)
-  const whole = [system, ...addenda].filter(Boolean).join("\n\n")
+  const whole = [forkOf(options)?.system, system, ...addenda].filter(Boolean).join("\n\n")
   // A step's output can hold an API key, which must not go on to a model.
   const { redact } = catalog.config.secrets
   return { system: redact(whole) || undefined, shots, user: redact(user) }

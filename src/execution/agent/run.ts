@@ -5,6 +5,7 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { invalidInput } from "../../core/errors.ts"
 import { userMessage } from "../../core/message.ts"
+import type { Named } from "../../core/plain.ts"
 import { isInferenceResult } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
 import type { Agent, Feature, StepList } from "../../definition/feature.ts"
@@ -19,8 +20,8 @@ import { atChild } from "../journal.ts"
 import type { Options } from "../options.ts"
 import type { StepsOutcome } from "../workflow/run.ts"
 import { converse } from "./loop.ts"
-import { openingOf, resolveVariables } from "./prompt.ts"
-import { optionsForTools, resolveSettings } from "./settings.ts"
+import { forkOf, openingOf, resolveVariables } from "./prompt.ts"
+import { isSetting, optionsForTools, resolveSettings } from "./settings.ts"
 import { openTools, toolboxOf } from "./toolbox.ts"
 
 const workflows = lazyImport(() => import("../workflow/run.ts"))
@@ -30,8 +31,18 @@ const runHook = (agent: Feature<Agent>, hook: StepList, args: Arguments, call: C
   Effect.flatMap(workflows, ({ runSteps }) => runSteps(agent, hook, args, atChild(call, hook)))
 
 /** The steps end with the prompt: as text, as an agent's reply, or in an object whose other keys become options. */
-const preparePrompt = Effect.fnUntraced(function* (agent: Feature<Agent>, given: string, call: Call) {
-  const { value, options } = yield* runHook(agent, "before", toArguments([given]), call)
+const preparePrompt = Effect.fnUntraced(function* (agent: Feature<Agent>, input: Named, call: Call) {
+  // Agent Smith's scripts look for the input among the options.
+  const shown = Record.filter(input, (_, key) => !isSetting(key))
+  const args: Arguments = { shape: "list", named: input, values: [asText(input.prompt)] }
+  const { value, options: left } = yield* runHook(agent, "before", args, {
+    ...call,
+    options: { ...call.options, ...shown },
+  })
+  const options: Options = {
+    ...left,
+    ...Record.map(shown, (given, key) => (left[key] === given ? call.options[key] : left[key])),
+  }
   if (Predicate.isString(value)) return { prompt: value, options }
   if (isInferenceResult(value)) return { prompt: value.text, options }
   if (!Predicate.isObject(value) || !Predicate.isString(value.prompt)) {
@@ -68,9 +79,8 @@ const asOffered = <A>(name: string, call: Call, choose: Running<A>): Running<A> 
 
 export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { named }, outer) {
   const given = { prompt: asText(named.prompt), options: outer.options }
-  const inner = { ...outer, caller: undefined, passesOn: false }
-  const { prompt, options } =
-    agent.before.length > 0 ? yield* preparePrompt(agent, given.prompt, inner) : given
+  const inner = { ...outer, caller: undefined, passesOn: false, hasAttachment: false }
+  const { prompt, options } = agent.before.length > 0 ? yield* preparePrompt(agent, named, inner) : given
   const call = { ...inner, options }
   const variables = yield* resolveVariables(agent, named, call)
   const { opening, hasSkills } = yield* asOffered(
@@ -93,10 +103,19 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
       : Result.succeed(agent.output)
   if (Result.isFailure(grammar)) return yield* invalidInput(agent, grammar.failure)
 
-  const available = yield* openTools(agent, hasSkills, call)
+  const lender = call.catalog.usable({ kind: "agent", name: forkOf(options)?.agent ?? "" })
+  const equipped =
+    lender?.form === "agent"
+      ? { ...lender, tools: [...lender.tools, ...agent.tools], mcp: [...lender.mcp, ...agent.mcp] }
+      : agent
+  const available = yield* openTools(
+    equipped,
+    hasSkills || (equipped !== agent && equipped.skills.length > 0),
+    call,
+  )
   const names = yield* asOffered("tools", call, Effect.succeed([...available.keys()]))
   const listed = toolboxOf(names.flatMap((name) => available.get(name) ?? []))
-  const toolbox = agent.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
+  const toolbox = equipped.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
   const { prompt: _, ...payload } = named
   const inherited = Record.filter({ ...payload, ...variables }, Predicate.isNotUndefined)
   const toolOptions = optionsForTools(options, inherited, settings)
@@ -108,6 +127,10 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
   )
   if (agent.after.length === 0) return { value: result, modelSpoke: true }
   const context = advance(toArguments([prompt]), result)
-  const { value } = yield* runHook(agent, "after", context, { ...call, modelSpoke: true })
+  const { value } = yield* runHook(agent, "after", context, {
+    ...call,
+    options: { ...options, params: { ...options.params, images: undefined } },
+    modelSpoke: true,
+  })
   return { value, modelSpoke: true }
 }, Effect.scoped)

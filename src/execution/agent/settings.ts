@@ -2,6 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { Named } from "../../core/plain.ts"
+import { fromEnvironment } from "../../definition/environment.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import type { Config } from "../../discovery/config.ts"
 import type { Options } from "../options.ts"
@@ -44,7 +45,9 @@ export const resolveSettings = (agent: Feature<Agent>, config: Config, options: 
   const chosen = text(options.backend) ?? text(backend) ?? agent.backend ?? config.defaultBackend
   return {
     backend: chosen,
-    model: text(options.model) ?? text(model) ?? agent.model ?? config.backends.get(chosen)?.model,
+    model:
+      text(options.model) ??
+      fromEnvironment(text(model) ?? agent.model ?? config.backends.get(chosen)?.model),
     params: Object.assign(
       {},
       ...layers,
@@ -52,6 +55,14 @@ export const resolveSettings = (agent: Feature<Agent>, config: Config, options: 
     ),
   }
 }
+
+/** The options that are meant for one agent, and not for those that it calls. */
+const oneAgents = ["isChatMode", "baseDir", "mcpArgs", "partial", "promptSkills", "forkOf"]
+
+/** Whether an option of this name steers an agent, so that no input may take its place. */
+export const isSetting = (key: string): boolean =>
+  [...oneAgents, ...samplingKeys].includes(key) ||
+  /^(variables|params|history|model|backend|useAgentSettings|propagate\w+)$/.test(key)
 
 /** A tool inherits its caller's variables. Model, sampling and backend stay its own unless asked to propagate. */
 export const optionsForTools = (
@@ -61,10 +72,7 @@ export const optionsForTools = (
 ): Options => {
   const { images: _, tsGrammar: __, ...sampling } = settings.params
   return {
-    ...Record.filter(
-      options,
-      (_, key) => !samplingKeys.includes(key) && !["isChatMode", "baseDir", "mcpArgs"].includes(key),
-    ),
+    ...Record.filter(options, (_, key) => !samplingKeys.includes(key) && !oneAgents.includes(key)),
     variables: { ...options.variables, ...variables },
     history: undefined,
     model: options.propagateModel ? settings.model : undefined,

@@ -6,11 +6,12 @@ import { chainOf, LimitExceeded, limitExceeded } from "../../core/errors.ts"
 import type { EventOf } from "../../core/events.ts"
 import type { ToolCall, ToolResult } from "../../core/message.ts"
 import { suggestOrList } from "../../core/suggest.ts"
-import { asText, messageOf } from "../../core/text.ts"
-import { type Call, emit, type Running } from "../call.ts"
+import { messageOf } from "../../core/text.ts"
+import { type Call, emit, type Running, type RunServices } from "../call.ts"
 import { errorMark } from "../edge/turns.ts"
 import { atChild, remembered } from "../journal.ts"
 import { describeFailure, observed } from "../observe.ts"
+import { forModel } from "../tool.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
 
 /** Runaway nesting ends the whole run: told of it, each level's model would only try again. */
@@ -28,21 +29,21 @@ const respond = Effect.fnUntraced(function* (tool: Tool, toolCall: ToolCall, cal
   const outcome = yield* Effect.result(tool.run(toolCall, call))
   const runaway = Result.isFailure(outcome) && depthLimitIn(outcome.failure)
   if (runaway) return yield* runaway
-  const written = Result.flatMap(outcome, (value) => Result.try(() => asText(value)))
-  const failed = Result.isFailure(written)
-  const text = failed ? failure(toolCall.name, messageOf(written.failure)) : written.success
-  if (text.length > limits.toolResult)
+  const written = Result.flatMap(outcome, (value) => forModel(value, secrets))
+  const response: Response = Result.isSuccess(written)
+    ? { result: written.success, failed: false }
+    : {
+        result: secrets.redact(failure(toolCall.name, messageOf(written.failure))),
+        failed: true,
+        errorTag: describeFailure(written.failure, call).tag,
+      }
+  const { length } = Predicate.isString(response.result) ? response.result : JSON.stringify(response.result)
+  if (length > limits.toolResult)
     return yield* limitExceeded(
       limits,
       "toolResult",
-      `${toolCall.name} returned ${text.length} characters, more than`,
+      `${toolCall.name} returned ${length} characters, more than`,
     )
-  // What a tool prints goes on to the model's server, and into the history.
-  const safe = secrets.redact(text)
-  const structured = !Predicate.isString(Result.getOrUndefined(outcome)) && text !== "" && safe === text
-  const response: Response = failed
-    ? { result: safe, failed, errorTag: describeFailure(written.failure, call).tag }
-    : { result: structured ? JSON.parse(text) : safe, failed }
   return response
 })
 
@@ -52,13 +53,18 @@ const answer = (toolCall: ToolCall, { tools }: Toolbox, outer: Call): Running<To
   const type = tool?.type ?? "unknown"
   const opening = () => ({ _tag: "ToolCall", call: toolCall, type }) as const
   return observed(outer, opening, undefined, (call) => {
-    const responded: Running<Response, LimitExceeded> = tool
-      ? remembered({ _tag: "Tool", call: toolCall, server: tool.server }, call, respond(tool, toolCall, call))
-      : Effect.succeed({
-          result: failure(name, `there is no such tool (${suggestOrList(name, [...tools.keys()])})`),
-          failed: true,
-          errorTag: "FeatureNotFound",
-        })
+    // What has finished is kept, even if the agent has lost that tool since.
+    const responded = remembered<Response, LimitExceeded, RunServices>(
+      { _tag: "Tool", call: toolCall, server: tool?.server },
+      call,
+      tool
+        ? respond(tool, toolCall, call)
+        : Effect.succeed({
+            result: failure(name, `there is no such tool (${suggestOrList(name, [...tools.keys()])})`),
+            failed: true,
+            errorTag: "FeatureNotFound",
+          }),
+    )
     return Effect.map(responded, (response): ToolResult => {
       emit(call, { _tag: "ToolResult", call: toolCall, type, ...response })
       const { result, failed } = response

@@ -5,13 +5,16 @@ import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { invalidInput, McpError } from "../../core/errors.ts"
 import type { Message, ToolCall } from "../../core/message.ts"
+import { readUnsettled } from "../../core/numerals.ts"
 import { substanceOf } from "../../core/result.ts"
-import { didYouMean } from "../../core/suggest.ts"
-import { asText } from "../../core/text.ts"
+import { didYouMean, suggestOrList } from "../../core/suggest.ts"
+import { asText, showValue } from "../../core/text.ts"
 import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { ToolSpec } from "../../model/model.ts"
-import { compileFault, conform } from "../../schema/validate.ts"
+import { valueAt } from "../../schema/decode.ts"
+import { enforceable } from "../../schema/read.ts"
+import { conform } from "../../schema/validate.ts"
 import { requireApproval } from "../approval.ts"
 import type { Call, Running } from "../call.ts"
 import { execute, type Order } from "../execute.ts"
@@ -25,6 +28,8 @@ export interface Tool {
   /** A feature's kind, or `mcp`. */
   readonly type: string
   readonly parallel: boolean
+  /** It is meant to be called again and again. */
+  readonly polling?: boolean | undefined
   /** Where an MCP tool comes from. */
   readonly server?: McpServer["transport"]
   readonly run: (toolCall: ToolCall, call: Call) => Running<unknown>
@@ -41,20 +46,27 @@ export const toolboxOf = (tools: ReadonlyArray<Tool>): Toolbox => {
   return { tools: new Map(tools.map((tool) => [tool.spec.name, tool])), offered: () => specs }
 }
 
+/** For checking against a tool's schema, which settles whether 1.10 is a number or those digits. */
+const exactArguments = ({ arguments: parsed, metadata }: ToolCall): unknown => {
+  const json = metadata?.featuresmith?.json
+  return Predicate.isString(json) ? Result.getOrElse(readUnsettled(json), () => parsed) : parsed
+}
+
 const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Catalog): Tool => {
   const { description, parameters, input: inputOf } = asTool(feature, catalog)
   return {
     spec: { name, description, parameters },
     type: feature.kind,
     parallel: feature.tool?.parallel ?? false,
-    run: ({ id, arguments: given }, call) => {
-      const input = inputOf(given)
+    polling: feature.tool?.polling,
+    run: (toolCall, call) => {
+      const input = inputOf(exactArguments(toolCall))
       if (Result.isFailure(input)) return Effect.fail(invalidInput(feature, input.failure))
       const options = feature.tool?.worker ? { ...call.options, history: call.caller?.history } : call.options
       const order: Order = {
         input: input.success,
         checking: "mend",
-        approval: ask ? { toolCallId: id } : undefined,
+        approval: ask ? { toolCallId: toolCall.id } : undefined,
       }
       const inner = { ...call, options, place: call.place?.child("call") }
       return Effect.map(execute(feature, order, inner), ({ value }) => substanceOf(value))
@@ -62,21 +74,38 @@ const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Cata
   }
 }
 
+/** The `load-skill` that comes with an agent's list of skills reads no others. */
+const forListedSkills = (tool: Tool, { skills }: Feature<Agent>): Tool => ({
+  ...tool,
+  run: (toolCall, call) => {
+    const names = skills === "auto" ? [] : skills.map(({ name }) => name)
+    const wanted = asText(valueAt(toolCall.arguments, ["name"]))
+    return names.includes(wanted.normalize())
+      ? tool.run(toolCall, call)
+      : Effect.fail(
+          invalidInput(
+            { kind: "tool", name: toolCall.name },
+            `no skill "${wanted}" is on offer (${suggestOrList(wanted, names)})`,
+          ),
+        )
+  },
+})
+
 const mcpTool = (tool: McpTool, name: string, ask: boolean): Tool => ({
   spec: { name, description: tool.description, parameters: tool.parameters },
   type: "mcp",
   parallel: true,
-  run: Effect.fnUntraced(function* ({ id, arguments: given }, call) {
-    // A schema beyond what we can check is left to its server.
-    const checked =
-      compileFault(tool.parameters) === undefined
-        ? conform(tool.parameters, given, { coerce: true })
-        : Result.succeed(given)
+  run: Effect.fnUntraced(function* (toolCall, call) {
+    const { id, arguments: given } = toolCall
+    const checked = conform(enforceable(tool.parameters), exactArguments(toolCall), {
+      coerce: true,
+      defaults: false,
+    })
     const input = Result.getOrUndefined(checked)
     if (!Predicate.isObject(input)) {
       const problem = Result.isFailure(checked)
         ? checked.failure
-        : `the arguments must be a JSON object, but are ${asText(given)}`
+        : `the arguments must be a JSON object, but are ${showValue(given).slice(0, 200)}`
       return yield* invalidInput({ kind: "tool", name: tool.name }, problem)
     }
     if (ask)
@@ -135,7 +164,10 @@ export const openTools: (
     for (const [listed, ask] of asks) {
       const feature = call.catalog.tool(listed)
       const name = wireName(listed, tools)
-      if (feature) tools.set(name, featureTool(feature, name, ask, call.catalog))
+      if (feature === undefined) continue
+      const tool = featureTool(feature, name, ask, call.catalog)
+      const isOwnChoice = agent.skills === "auto" || agent.tools.some((each) => each.name === listed)
+      tools.set(name, isOwnChoice ? tool : forListedSkills(tool, agent))
     }
     const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
       concurrency: "unbounded",

@@ -2,11 +2,12 @@
  * Agent Smith's way with arguments: by position, by name or from an earlier step, whichever accepts. It serves the
  * Promise API, bare steps and the command line. A typed call does not come through here.
  */
+import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { own } from "../../core/plain.ts"
 import { substanceOf } from "../../core/result.ts"
-import { asText } from "../../core/text.ts"
+import { asText, messageOf } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Parameter } from "../../schema/json-schema.ts"
 import { anything, conform, conformArguments } from "../../schema/validate.ts"
@@ -111,6 +112,16 @@ const guessDeclared = (
   })
 }
 
+/** A variable that is just text may inherit any value, which the template writes as text. */
+export const forInherited = (parameters: ReadonlyArray<Parameter>): ReadonlyArray<Parameter> =>
+  parameters.map((parameter) => {
+    const { name, schema } = parameter
+    const isJustText =
+      schema.type === "string" &&
+      Object.keys(schema).every((key) => /^(type|description|title|default|examples)$/.test(key))
+    return isJustText && name !== "prompt" ? { ...parameter, schema: anything } : parameter
+  })
+
 const asPrompt = (output: unknown): string | undefined => {
   if (Array.isArray(output)) return output.map((item) => asText(substanceOf(item))).join("\n")
   return Predicate.isNullish(output) ? undefined : asText(output)
@@ -128,12 +139,7 @@ const guessPrompt = (
   const prompt =
     shape === "context" ? asPrompt(carried?.prompt) : (own(named, "prompt") ?? positional ?? sole)
   const given = open ? Object.fromEntries(parameters.map(({ name }) => [name, own(named, name)])) : named
-  // What is inherited may be any value, which the template writes as text.
-  const relaxed = parameters.map((parameter) => {
-    const { name, schema } = parameter
-    const anyValue = open && schema.type === "string" && !schema.enum && name !== "prompt"
-    return anyValue ? { ...parameter, schema: anything } : parameter
-  })
+  const relaxed = open ? forInherited(parameters) : parameters
   return Result.map(
     conformArguments(relaxed, { ...given, prompt }, { coerce: checking !== "exact", open }),
     (bound) => ({
@@ -152,6 +158,9 @@ export const guessArguments = (
 ): Result.Result<Arguments, string> => {
   if (parameters === undefined) return Result.succeed(toArguments(input))
   return form === "agent"
-    ? guessPrompt(parameters, input, checking)
+    ? Result.flatMap(
+        Result.try({ try: () => guessPrompt(parameters, input, checking), catch: messageOf }),
+        identity,
+      )
     : guessDeclared(parameters, input, checking, form === "command" || form === "python")
 }

@@ -8,12 +8,15 @@ import {
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as RcMap from "effect/RcMap"
 import * as Record from "effect/Record"
+import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
+import { isDeepStrictEqual } from "node:util"
 import { McpError } from "../../core/errors.ts"
 import type { Limits } from "../../core/limits.ts"
-import { messageOf } from "../../core/text.ts"
+import { messageOf, parseJson } from "../../core/text.ts"
 import type { McpServer } from "../../definition/feature.ts"
 import { rootCause } from "../../platform/files.ts"
 import { version } from "../../platform/package.ts"
@@ -92,7 +95,15 @@ const resultText = ({ content, structuredContent }: CallToolResult): string => {
       return "text" in part.resource ? part.resource.text : `[binary resource ${part.resource.uri}]`
     return part.type === "resource_link" ? `[resource ${part.uri}]` : `[${part.type} ${part.mimeType}]`
   })
-  return parts.join("\n") || (JSON.stringify(structuredContent) ?? "")
+  // Most servers give the same twice, some under a key of its own.
+  const values = Predicate.isObject(structuredContent) ? Object.values(structuredContent) : []
+  const forms = [structuredContent, ...(values.length === 1 ? values : [])]
+  const isSaid = parts.some((text) =>
+    forms.some((form) => form === text || isDeepStrictEqual(form, Result.getOrUndefined(parseJson(text)))),
+  )
+  return [...parts, ...(isSaid || structuredContent === undefined ? [] : [JSON.stringify(structuredContent)])]
+    .filter(Boolean)
+    .join("\n")
 }
 
 const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSetting, onLost: () => void) {

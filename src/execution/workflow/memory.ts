@@ -1,6 +1,9 @@
 /** Outside a recorded run, a step that is retried keeps what its earlier attempts finished in here. */
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import { isDeepStrictEqual } from "node:util"
+import { chainOf } from "../../core/errors.ts"
 import { keyOf } from "../../core/kinds.ts"
 import type { Step } from "../../definition/feature.ts"
 import { type Call, emit, type Running } from "../call.ts"
@@ -15,6 +18,8 @@ export class MemoryPlace implements Place {
   #key: string | undefined
   #finished: Effect.Effect<unknown> | undefined
   #approved = false
+  /** The script called more after the failure that ended it, which may have undone what is kept here. */
+  #cleanedUpAfter: Running | undefined
 
   key(): string {
     return (this.#key ??= crypto.randomUUID())
@@ -39,21 +44,34 @@ export class MemoryPlace implements Place {
   }
 
   script(run: (journal: JournalShape) => Running): Running {
+    if (this.#cleanedUpAfter) return this.#cleanedUpAfter
     const earlier = new Map(Array.from(this.#calls, ([name, calls]) => [name, [...calls]]))
-    return run({
-      enter: (call, proceed) => {
-        const name = keyOf(call.feature)
-        const candidates = earlier.get(name) ?? []
-        const index = candidates.findIndex((made) => isDeepStrictEqual(made.call.input, call.input))
-        const [made = { call, place: new MemoryPlace() }] = index < 0 ? [] : candidates.splice(index, 1)
-        if (index < 0)
-          this.#calls
-            .set(name, this.#calls.get(name) ?? [])
-            .get(name)
-            ?.push(made)
-        return Effect.tapCause(proceed(made.place), () => Effect.sync(() => candidates.unshift(made)))
-      },
-    })
+    /** By error: whether a call that began after it has finished. */
+    const failures = new Map<unknown, boolean>()
+    const enter: JournalShape["enter"] = (call, proceed) => {
+      const name = keyOf(call.feature)
+      const candidates = earlier.get(name) ?? []
+      const index = candidates.findIndex((made) => isDeepStrictEqual(made.call.input, call.input))
+      const [made = { call, place: new MemoryPlace() }] = index < 0 ? [] : candidates.splice(index, 1)
+      if (index < 0)
+        this.#calls
+          .set(name, this.#calls.get(name) ?? [])
+          .get(name)
+          ?.push(made)
+      const before = [...failures.keys()]
+      return Effect.onExit(proceed(made.place), (exit) =>
+        Effect.sync(() => {
+          if (Exit.isSuccess(exit)) return before.forEach((error) => failures.set(error, true))
+          candidates.unshift(made)
+          failures.set(Cause.squash(exit.cause), false)
+        }),
+      )
+    }
+    return Effect.tapError(run({ enter }), (error) =>
+      Effect.sync(() => {
+        if (chainOf(error).some((link) => failures.get(link))) this.#cleanedUpAfter = Effect.fail(error)
+      }),
+    )
   }
 
   once<A, E, R>(_work: Work, call: Call, run: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {

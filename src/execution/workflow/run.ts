@@ -76,7 +76,7 @@ const callOnce = (
   const input = rendered ? rendered.success : item ? item.value : new HandedOn(scope.context())
   const untrusted = outer.untrusted || outer.modelSpoke
   const vouched =
-    untrusted && step.with && feature.form === "command"
+    untrusted && step.with && (feature.form === "command" || feature.form === "python")
       ? vouchedFor(step.with, input, !outer.untrusted && scope.owner.form === "workflow")
       : undefined
   const order: Order = {
@@ -101,7 +101,9 @@ const callFeature = (step: CallStep, scope: StepScope, call: Call): Running => {
     return Effect.die(`${step.target.name} is not usable, yet ${scope.owner.name} was linked to it`)
   const place = scope.placeOf?.(step)
   if (step.each === undefined) return callOnce(step, feature, scope, call, place)
-  const items = render(step.each, scope.lookup)
+  const listed = render(step.each, scope.lookup)
+  if (Result.isFailure(listed)) return Effect.fail(invalidInput(feature, listed.failure))
+  const items = listed.success
   if (!Array.isArray(items))
     return Effect.fail(
       invalidInput(feature, `"each" needs a list, but got ${items === null ? "null" : typeof items}`),
@@ -130,19 +132,22 @@ const runBranches = (step: ParallelStep, scope: StepScope, outer: Call): Running
 }
 
 /** A step that has run did meet its `if`, however that reads now. */
-const isSkipped = (step: Step, { lookup, placeOf }: StepScope): boolean =>
-  step.if !== undefined &&
-  !(placeOf && flattenSteps([step]).some((each) => placeOf(each).hasHistory())) &&
-  !holds(render(step.if, lookup))
+const isDue = (step: Step, { lookup, placeOf }: StepScope): Result.Result<boolean, string> =>
+  step.if === undefined || (placeOf && flattenSteps([step]).some((each) => placeOf(each).hasHistory()))
+    ? always
+    : Result.map(render(step.if, lookup), holds)
+const always = Result.succeed(true)
 
 const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepResult> => {
   const { owner, number } = scope
   const { id, label } = step
-  if (isSkipped(step, scope)) {
+  const due = isDue(step, scope)
+  if (Result.isSuccess(due) && !due.success) {
     emit(subcall(outer), { _tag: "StepEnd", step: { number, label }, status: "skipped", millis: 0 })
     return Effect.succeed({ _tag: "Skipped" })
   }
   const work = (call: Call): Running<StepOutcome> => {
+    if (Result.isFailure(due)) return Effect.fail(invalidInput({ kind: "step", name: label }, due.failure))
     switch (step._tag) {
       case "Call":
         return callFeature(step, scope, call)
@@ -166,6 +171,11 @@ const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepResult>
   })
 }
 
+const leadsToAgent = (step: Step, { catalog }: Call): boolean =>
+  flattenSteps([step])
+    .flatMap(({ target }) => catalog.usable(target) ?? [])
+    .some((feature) => [...catalog.reachableFrom(feature)].some(({ form }) => form === "agent"))
+
 export interface StepsOutcome extends Outcome {
   /** As the steps have left them. */
   readonly options: Options
@@ -178,8 +188,7 @@ export const runSteps: (
   args: Arguments,
   call: Call,
 ) => Running<StepsOutcome> = Effect.fnUntraced(function* (owner, list, args, outer) {
-  const byName =
-    args.shape === "list" && owner.form === "workflow" && outer.catalog.signature(owner).parameters
+  const byName = args.shape === "list" && outer.catalog.signature(owner).parameters && list !== "after"
   const results = new Map<string, unknown>([["input", byName ? args.named : plainOf(args)]])
   const lookup: Lookup = (root) => results.get(root)
   const placeOf = outer.place?.steps(owner, list)
@@ -187,7 +196,7 @@ export const runSteps: (
   const unseen: Array<unknown> = []
   let seen = args
   const context = (): Arguments => (seen = unseen.splice(0).reduce(advance, seen))
-  let call: Call = { ...outer, passesOn: true }
+  let call: Call = { ...outer, passesOn: true, stated: undefined }
   let value: unknown
   for (const [i, step] of stepsOf(owner, list).entries()) {
     const result = yield* runStep(step, { owner, number: i + 1, context, lookup, placeOf }, call)
@@ -202,13 +211,18 @@ export const runSteps: (
         ...call,
         options: withChanges(call.options, changes),
         modelSpoke: modelSpoke || call.modelSpoke,
+        hasAttachment: call.hasAttachment || changes?.params.set.images !== undefined,
       }
+    if (call.hasAttachment && leadsToAgent(step, call)) {
+      const params = { ...call.options.params, images: undefined }
+      call = { ...call, options: { ...call.options, params }, hasAttachment: false }
+    }
   }
   if (owner.form === "workflow" && owner.result !== undefined) {
-    value = yield* Effect.try({
-      try: () => render(owner.result, lookup),
-      catch: (cause) => invalidInput(owner, `its result cannot be written: ${messageOf(cause)}`),
-    })
+    const rendered = render(owner.result, lookup)
+    if (Result.isFailure(rendered))
+      return yield* invalidInput(owner, `its result cannot be written: ${rendered.failure}`)
+    value = rendered.success
   }
   return { value, modelSpoke: call.modelSpoke, options: call.options }
 })
@@ -224,7 +238,9 @@ const inputsForAgents = (workflow: Feature, { named }: Arguments, { catalog }: C
 
 export const runWorkflow: Executor<Workflow> = (workflow, args, call) => {
   const inputs = args.shape === "context" ? {} : inputsForAgents(workflow, args, call)
-  const options = { ...call.options, variables: { ...call.options.variables, ...inputs } }
+  // A position is only a guess at a name.
+  const stated = args.shape === "list" && call.stated
+  const options = { ...call.options, variables: { ...call.options.variables, ...inputs, ...stated } }
   return Effect.map(runSteps(workflow, "steps", args, { ...call, options }), ({ value, modelSpoke }) => ({
     value,
     modelSpoke,

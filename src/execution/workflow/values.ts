@@ -3,23 +3,37 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { substanceOf } from "../../core/result.ts"
-import { asText, messageOf } from "../../core/text.ts"
+import { asText, messageOf, tryText } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import { piecesOf, type Reference, soleReference } from "../../definition/reference.ts"
+import { briefly } from "../../schema/decode.ts"
 
 /** The value of a step id, `input` or `item`. */
 export type Lookup = (root: string) => unknown
 
-const follow = ({ root, fields }: Reference, lookup: Lookup): unknown =>
-  fields.reduce(
-    (value, field) =>
-      Predicate.isObjectKeyword(value) && Object.hasOwn(value, field) ? Reflect.get(value, field) : undefined,
-    lookup(root),
-  )
+const follow = ({ root, fields, source }: Reference, lookup: Lookup): unknown =>
+  fields.reduce((value, field) => {
+    if (Predicate.isNullish(value)) return undefined
+    if (value instanceof Map) return value.get(field)
+    if (!Predicate.isObjectKeyword(value)) {
+      const hint =
+        Predicate.isString(value) && /[[{]/.test(value)
+          ? "; a program must print JSON and nothing else, with its logs on stderr"
+          : ""
+      throw new Error(`${source} asks for the field "${field}" of ${briefly(value)}, which has none${hint}`)
+    }
+    // A class's getter is a field too, and a method is not.
+    const found: unknown =
+      Object.hasOwn(value, field) || !(field in Object.prototype) ? Reflect.get(value, field) : undefined
+    return Predicate.isFunction(found) && !Object.hasOwn(value, field) ? undefined : found
+  }, lookup(root))
 
 /** Within text, an agent's reply stands for what it said. */
-const inText = (value: unknown): string =>
-  asText(Array.isArray(value) ? value.map(substanceOf) : substanceOf(value))
+const inText = (reference: Reference, lookup: Lookup): string => {
+  const value = follow(reference, lookup)
+  const text = tryText(Array.isArray(value) ? value.map(substanceOf) : substanceOf(value))
+  return Result.getOrThrowWith(text, (why) => new Error(`in ${reference.source}, ${why}`))
+}
 
 /** The texts are those of feature files, so they are few. */
 const written = new Map<string, ReturnType<typeof piecesOf>>()
@@ -27,11 +41,11 @@ const piecesOfWritten = (text: string): ReturnType<typeof piecesOf> =>
   written.get(text) ?? written.set(text, piecesOf(text)).get(text) ?? []
 
 /** Only the file's own text is searched for references, never the values that are put in. */
-export const render = (template: unknown, lookup: Lookup): unknown => {
-  if (Array.isArray(template)) return template.map((item) => render(item, lookup))
+const filled = (template: unknown, lookup: Lookup): unknown => {
+  if (Array.isArray(template)) return template.map((item) => filled(item, lookup))
   if (Predicate.isObject(template)) {
     return Record.filter(
-      Record.map(template, (member) => render(member, lookup)),
+      Record.map(template, (member) => filled(member, lookup)),
       Predicate.isNotUndefined,
     )
   }
@@ -40,8 +54,11 @@ export const render = (template: unknown, lookup: Lookup): unknown => {
   const sole = soleReference(parts)
   return sole
     ? follow(sole, lookup)
-    : parts.map((part) => (Predicate.isString(part) ? part : inText(follow(part, lookup)))).join("")
+    : parts.map((part) => (Predicate.isString(part) ? part : inText(part, lookup))).join("")
 }
+
+export const render = (template: unknown, lookup: Lookup): Result.Result<unknown, string> =>
+  Result.try({ try: () => filled(template, lookup), catch: messageOf })
 
 /** A step's `with`, filled in; or why it cannot be, naming the reference that a required argument waited for. */
 export const argumentsFrom = (
@@ -49,7 +66,7 @@ export const argumentsFrom = (
   { form, parameters = [] }: Feature,
   lookup: Lookup,
 ): Result.Result<unknown, string> =>
-  Result.flatMap(Result.try({ try: () => render(template, lookup), catch: messageOf }), (input) => {
+  Result.flatMap(render(template, lookup), (input) => {
     const empty = parameters.find(
       ({ name, required }) =>
         required && Object.hasOwn(template, name) && !Predicate.hasProperty(input, name),

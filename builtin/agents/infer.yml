@@ -1,0 +1,2 @@
+description: Send a prompt to the model as it is
+prompt: "{prompt}"

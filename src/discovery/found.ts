@@ -1,0 +1,21 @@
+/** What a scan finds. */
+import type { Finding } from "../core/finding.ts"
+import type { FeatureId } from "../core/kinds.ts"
+import type { Root } from "./config.ts"
+
+export interface FeatureFile extends FeatureId {
+  readonly path: string
+  readonly root: Root
+  readonly size: number
+  /** Changes whenever the file does. Empty while the file is so new that a further edit might not show. */
+  readonly stamp: string
+}
+
+export interface Scan {
+  /** In order of precedence. */
+  readonly files: Array<FeatureFile>
+  /** What was passed over, and why. */
+  readonly notes: Array<{ readonly path: string; readonly finding: Finding }>
+  /** Every folder in which a change could alter this scan. */
+  readonly folders: Array<string>
+}
