@@ -6,8 +6,13 @@ import { toData } from "./data.ts"
 export const messageOf = (cause: unknown): string =>
   Predicate.hasProperty(cause, "message") && cause.message !== "" ? String(cause.message) : String(cause)
 
-export const parseJson = (text: string): Result.Result<unknown, string> =>
-  Result.try({ try: (): unknown => JSON.parse(text), catch: messageOf })
+export const parseJson = (text: string): Result.Result<unknown, string> => {
+  try {
+    return Result.succeed(JSON.parse(text))
+  } catch (cause) {
+    return Result.fail(messageOf(cause))
+  }
+}
 
 /** Throws, with the place, for what JSON cannot hold. */
 export const asJson = (value: unknown, indent?: number): string =>

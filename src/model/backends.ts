@@ -1,10 +1,10 @@
 /** The configured backends by name. The HTTP client loads with the first request, and closes with the scope. */
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { HttpError } from "../core/errors.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import type { Config } from "../discovery/config.ts"
-import { lazyImport, onDemand } from "../platform/lazy.ts"
+import { lazyImport } from "../platform/lazy.ts"
 import type { ModelShape } from "./model.ts"
 import type { Transport } from "./transport.ts"
 
@@ -22,7 +22,7 @@ export const makeBackends = (
   config: Config,
   given: ReadonlyMap<string, ModelShape>,
 ): Effect.Effect<Backends, never, Scope.Scope> =>
-  Effect.map(onDemand(Effect.flatMap(transports, ({ makeHttpClient }) => makeHttpClient)), (client) => {
+  Effect.map(Effect.scope, (scope) => {
     const made = new Map<string, Transport>()
     const open = Effect.fnUntraced(function* (name: string) {
       const backend = config.backends.get(name)
@@ -31,7 +31,9 @@ export const makeBackends = (
         const message = `No backend is named "${name}" in featuresmith.yml (${hint})`
         return yield* new HttpError({ reason: "Misconfigured", message })
       }
-      const opened = (yield* transports).makeTransport(backend, yield* client, config.secrets.redact)
+      const { makeTransport } = yield* transports
+      const opened =
+        made.get(name) ?? (yield* Scope.provide(makeTransport(backend, config.secrets.redact), scope))
       made.set(name, opened)
       return opened
     })

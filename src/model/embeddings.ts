@@ -2,15 +2,18 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { HttpError } from "../core/errors.ts"
+import { messageOf } from "../core/text.ts"
 import { fromEnvironment } from "../definition/environment.ts"
-import { causeText, type Transport } from "./transport.ts"
+import type { Transport } from "./transport.ts"
 
 const decode = Schema.decodeUnknownEffect(
-  Schema.Struct({
-    data: Schema.Array(
-      Schema.Struct({ index: Schema.optionalKey(Schema.Int), embedding: Schema.Array(Schema.Finite) }),
-    ),
-  }),
+  Schema.fromJsonString(
+    Schema.Struct({
+      data: Schema.Array(
+        Schema.Struct({ index: Schema.optionalKey(Schema.Int), embedding: Schema.Array(Schema.Finite) }),
+      ),
+    }),
+  ),
 )
 
 const unit = (vector: ReadonlyArray<number>): Float32Array => {
@@ -25,16 +28,18 @@ export const embed = (
   input: ReadonlyArray<string>,
 ): Effect.Effect<Array<Float32Array>, HttpError> =>
   Effect.gen(function* () {
-    const response = yield* transport.post("/embeddings", {
-      model: fromEnvironment(model),
-      input,
-      encoding_format: "float",
-    })
-    const unreadable = (said: string): HttpError => transport.fail("CutStream", { said })
-    const { data } = yield* Effect.mapError(Effect.flatMap(response.json, decode), (error) =>
-      unreadable(causeText(error)),
+    let text = ""
+    yield* transport.post(
+      "/embeddings",
+      { model: fromEnvironment(model), input, encoding_format: "float" },
+      (piece) => {
+        text += piece
+        return "more"
+      },
     )
+    const unreadable = (said: string): HttpError => transport.fail("CutStream", { said })
+    const { data } = yield* Effect.mapError(decode(text), (error) => unreadable(messageOf(error)))
     if (data.length !== input.length)
       return yield* unreadable(`${data.length} embeddings came back for ${input.length} texts`)
     return data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => unit(embedding))
-  }).pipe((attempt) => transport.retrying(Effect.scoped(transport.patiently(() => attempt))))
+  }).pipe((attempt) => transport.retrying(attempt))

@@ -188,7 +188,8 @@ describe("a server that stays silent", () => {
     onTestFinished(() => timers.mockRestore())
     const failed = p.fail("a", ["go"])
     await eventually(() => server.requests.length).toBe(1)
-    timers.mock.calls.find(([, millis]) => millis === 30 * 60_000)![0]()
+    const [expire, , ...args] = timers.mock.calls.find(([, millis]) => millis === 30 * 60_000)!
+    expire(...args)
     expect((await failed).reason).toBe("Silent")
   })
 })
