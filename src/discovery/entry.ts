@@ -91,7 +91,7 @@ export interface Election {
 
 /** Python files with no header that a script beside them imports. Their rows are searched, to parse few of them. */
 const importedModules = (entries: ReadonlyArray<Entry>): Set<Entry> => {
-  const scripts = entries.filter(({ file }) => /\.py$/i.test(file.path))
+  const scripts = entries.filter(({ file }) => file.path.endsWith(".py"))
   const importable = scripts.filter(({ json }) => json.includes('"importable":true'))
   const imported = new Set(
     (importable.length > 0 ? scripts : [])
@@ -101,7 +101,10 @@ const importedModules = (entries: ReadonlyArray<Entry>): Set<Entry> => {
   return new Set(importable.filter(({ file }) => imported.has(join(dirname(file.path), file.name))))
 }
 
-export const elect = (entries: ReadonlyArray<Entry>): Election => {
+export const elect = (found: ReadonlyArray<Entry>): Election => {
+  const modules = importedModules(found)
+  const entries =
+    modules.size === 0 ? found : found.map((entry) => (modules.has(entry) ? entry.asHelper() : entry))
   const winners: Election["winners"] = {
     action: new Map(),
     agent: new Map(),
@@ -111,15 +114,14 @@ export const elect = (entries: ReadonlyArray<Entry>): Election => {
     skill: new Map(),
   }
   const rivals: Election["rivals"] = new Map()
-  const modules = importedModules(entries)
   for (const entry of entries) {
     const { file } = entry
-    if (entry.state === "helper" || modules.has(entry)) continue
+    if (entry.state === "helper") continue
     if (winners[file.kind].has(file.name))
       rivals.set(keyOf(file), [...(rivals.get(keyOf(file)) ?? []), entry])
     else winners[file.kind].set(file.name, entry)
   }
-  return { entries: entries.map((entry) => (modules.has(entry) ? entry.asHelper() : entry)), winners, rivals }
+  return { entries, winners, rivals }
 }
 
 /** Another file of the same kind and name in the winner's own root. */

@@ -55,7 +55,7 @@ export const withNamesakesSettled = (found: Scan, limits: Limits): Scan => {
       const isNew = seen.size < seen.add(contentOf(file, limits)).size
       if (file === first) continue
       const name = qualified(file, taken)
-      settled.set(file, isNew ? [{ ...file, name }] : [])
+      settled.set(file, isNew ? [{ ...file, name, stamp: file.stamp && `${file.stamp} ${name}` }] : [])
       if (!isNew) continue
       taken.add(name)
       const message = `${first?.path} is another skill named "${file.name}", so this one is "${name}"`

@@ -31,7 +31,7 @@ const readReply = Effect.fnUntraced(function* (
       return
     }
     // A server that sends a call's arguments as an object must not have their digits lost here.
-    const exact = data.includes('"arguments"') && /"arguments":\s*\{/.test(data)
+    const exact = data.includes("arguments") && /"arguments":\s*\{/.test(data)
     const chunk = Result.getOrUndefined(
       exact ? readJson(data, ({ digits }) => JSON.rawJSON(digits)) : parseJson(data),
     )

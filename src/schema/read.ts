@@ -2,6 +2,7 @@
 import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
+import * as Struct from "effect/Struct"
 import { error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { compileFault } from "./check.ts"
 import { decoder, ignoredKey, valueAt } from "./decode.ts"
@@ -62,7 +63,19 @@ const expandShorthand = (
   return schema
 }
 
+/** Most arguments have just a type and a description, which are not worth the full reading. */
+const isSimple = (
+  raw: unknown,
+): raw is Pick<JsonSchema, "type" | "description"> & { readonly required?: boolean } =>
+  Predicate.isObject(raw) &&
+  Object.entries(raw).every(([key, value]) =>
+    key === "type"
+      ? typeAliases.get(String(value)) === value
+      : typeof value === { description: "string", required: "boolean" }[key],
+  )
+
 export const readJsonSchema = (raw: unknown, at: KeyPath, findings: Array<Finding>): JsonSchema => {
+  if (isSimple(raw)) return Struct.omit(raw, ["required"])
   // One that names its draft means just what the standard says.
   const written = modernize(expandShorthand(raw, at, !Predicate.hasProperty(raw, "$schema"), findings))
   const schema = inlineReferences(decode(written, findings, at) ?? {}) as JsonSchema

@@ -16,7 +16,6 @@ interface Stored {
   readonly state: State
   readonly registered: number
   readonly parsed: string
-  readonly name: string
 }
 
 const deleteWhere = (
@@ -68,45 +67,46 @@ const dataVersion = (sql: Sql): Effect.Effect<unknown, SqlError> =>
 const compare = Effect.fnUntraced(function* (sql: Sql, files: ReadonlyArray<FeatureFile>, limits: Limits) {
   const version = yield* dataVersion(sql)
   const stored = new Map<string, Stored>()
-  for (const row of yield* sql<Stored>`SELECT path, stamp, state, registered, parsed, name FROM file`)
+  for (const row of yield* sql<Stored>`SELECT path, stamp, state, registered, parsed FROM file`)
     stored.set(row.path, row)
 
   const before = files.map((file) => stored.get(file.path))
   const election = elect(
     files.map((file, i) => {
       const row = before[i]
-      return row && file.stamp && row.stamp === file.stamp && row.name === file.name
+      return row && file.stamp && row.stamp === file.stamp
         ? new Entry(file, row.state, row.parsed, limits)
         : Entry.read(file, limits)
     }),
   )
-  const differs = (entry: Entry, row: Stored | undefined): boolean =>
-    row?.parsed !== entry.json ||
-    row.name !== entry.file.name ||
-    row.registered !== Number(isRegistered(election, entry))
+  let onlyStamps = true
   const changed = election.entries.filter((entry, i) => {
-    stored.delete(entry.file.path)
-    return before[i]?.stamp !== entry.file.stamp || differs(entry, before[i])
+    const row = before[i]
+    const differs = row?.parsed !== entry.json || row.registered !== Number(isRegistered(election, entry))
+    onlyStamps &&= !differs
+    return differs || row.stamp !== entry.file.stamp
   })
-  const onlyStamps = (): boolean =>
-    stored.size === 0 && !election.entries.some((entry, i) => differs(entry, before[i]))
-  const renamed = before.filter((row, i): row is Stored => row !== undefined && row.name !== files[i]?.name)
-  return { version, election, changed, renamed, gone: [...stored.keys()], onlyStamps }
+  const listed =
+    before.filter(Boolean).length < stored.size ? new Set(files.map(({ path }) => path)) : undefined
+  const gone = listed ? [...stored.keys()].filter((path) => !listed.has(path)) : []
+  return { version, election, changed, gone, onlyStamps: onlyStamps && gone.length === 0 }
 })
 
 const write = Effect.fnUntraced(function* (
   sql: Sql,
-  { election, changed, renamed, gone }: Effect.Success<ReturnType<typeof compare>>,
+  { election, changed, gone }: Effect.Success<ReturnType<typeof compare>>,
 ) {
+  // A changed file may have had another name, as a skill that was told from its namesake.
+  const replaced = [...gone, ...changed.map(({ file }) => file.path)]
   const vanished = yield* sql<{ name: string }>`
-    DELETE FROM file WHERE path IN (SELECT value FROM json_each(${JSON.stringify(gone)})) RETURNING name`
+    DELETE FROM file WHERE path IN (SELECT value FROM json_each(${JSON.stringify(replaced)})) RETURNING name`
   const rows = changed.map((entry): Row => {
     const { path, stamp, kind, name } = entry.file
     return [path, stamp, entry.fileState, Number(isRegistered(election, entry)), entry.json, kind, name]
   })
   yield* putRows(sql, "file", ["path", "stamp", "state", "registered", "parsed", "kind", "name"], rows)
   yield* publish(sql, election, [
-    ...new Set([...vanished, ...renamed, ...changed.map(({ file }) => file)].map(({ name }) => name)),
+    ...new Set([...vanished, ...changed.map(({ file }) => file)].map(({ name }) => name)),
   ])
   return election
 })
@@ -124,7 +124,7 @@ export const updateIndex: (
       return yield* write(sql, overtaken ? yield* compare(sql, files, limits) : found)
     }),
   )
-  if (!found.onlyStamps()) return yield* update
+  if (!found.onlyStamps) return yield* update
   // New stamps only save the next start some reading, which is not worth a wait.
   yield* sql`PRAGMA busy_timeout = 0`
   return yield* Effect.catchCause(update, () => Effect.succeed(found.election))
