@@ -11,6 +11,10 @@ export class Numeral {
     this.digits = digits
   }
 
+  toJSON(): number | bigint {
+    return this.value
+  }
+
   /** A bigint where a number would be rounded. */
   get value(): number | bigint {
     const number = Number(this.digits)

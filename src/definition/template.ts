@@ -21,11 +21,17 @@ export interface Fillers {
   readonly skill?: (name: string, toSystem: boolean) => string | undefined
 }
 
-const placeholder = /\{([^{}\n]{1,200})\}|(?<![\p{L}\p{N}%/=])%([\p{L}\p{N}_]+(?:[.-][\p{L}\p{N}_]+)*)(\$?)/gu
+const placeholder =
+  /\{([^{}\n]{1,200})\}|(?<![\p{L}\p{N}%/='])%([\p{L}\p{N}_]+(?:[.-][\p{L}\p{N}_]+)*)(\$|%?)/gu
 
 export const fill = (template: string, { value, skill }: Fillers): string =>
   template.replace(
     placeholder,
     (whole, variable: string | undefined, name: string, marker: string) =>
-      (variable === undefined ? skill?.(name, marker === "$") : value?.(variable)) ?? whole,
+      // `%name%` is SQL's pattern or Windows's variable.
+      (variable === undefined
+        ? marker === "%"
+          ? undefined
+          : skill?.(name, marker === "$")
+        : value?.(variable)) ?? whole,
   )

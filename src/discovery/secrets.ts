@@ -18,9 +18,9 @@ export const apiKeyOf = (
 const looksSecret = (key: string): boolean =>
   key.length >= 20 || (key.length >= 8 && /[a-z][A-Z]|\d\D|\D\d/.test(key))
 
-/** A URL's password, or a token in place of its user. A placeholder such as `${PASSWORD}` is no secret. */
+/** A URL's password, or a token in place of its user or in its query. A placeholder such as `${PASSWORD}` is no secret. */
 const credentials =
-  /(?<=:\/\/[^\s:/@"\\]{0,200}:)(?![${<])[^\s/?#"\\]{1,500}(?=@)|(?<=:\/\/)[\w-]{20,500}(?=@)|(?<=[?&;](?:password|pwd)=)(?![${<])[^\s&;"'`\\]+/gi
+  /(?<=:\/\/[^\s:/@"\\]{0,200}:)(?![${<])[^\s/?#"\\]{1,500}(?=@)|(?<=:\/\/)[\w-]{20,500}(?=@)|(?<=[?&;](?:password|pwd|(?:access_|auth_|private_)?token|api[_-]?key|(?:client_)?secret)=)(?![${<])[^\s&;"'`\\]+/gi
 
 export const withoutCredentials = (text: string): string =>
   text.includes("://")

@@ -1,130 +1,68 @@
-/** Whether JSON data fits a schema, in bounded time, and what is wrong with it in words. */
-import type { OutputUnit } from "@cfworker/json-schema"
-import { memoize } from "effect/Function"
+/** Whether JSON data fits a schema, in bounded time. */
+import type { OutputUnit, Schema as Validated } from "@cfworker/json-schema"
 import * as Predicate from "effect/Predicate"
-import * as Record from "effect/Record"
 import * as Result from "effect/Result"
-import { createContext, Script } from "node:vm"
-import { type KeyPath, showPath } from "../core/finding.ts"
+import type { KeyPath } from "../core/finding.ts"
 import type { Named } from "../core/plain.ts"
 import { messageOf } from "../core/text.ts"
-import { errorCode } from "../platform/files.ts"
 import { jsonSchemaLibrary, onFirstUse } from "../platform/parsers.ts"
-import { briefly, valueAt } from "./decode.ts"
+import { withinMillis } from "../platform/time-limit.ts"
 import { type JsonSchema, mapHeld } from "./json-schema.ts"
 
-/** The validator compares each pair of items. Where `prepare` goes, that looks for repeats instead. */
-const withoutUniqueness = ({ uniqueItems: _, ...schema }: JsonSchema): JsonSchema => ({
-  ...schema,
-  ...(schema.items && !schema.prefixItems && { items: withoutUniqueness(schema.items) }),
-  ...(schema.properties && { properties: Record.map(schema.properties, withoutUniqueness) }),
-})
-
-const compiled = memoize((schema: JsonSchema) => {
-  const text = JSON.stringify(schema)
-  const hasReferences = /"\$(ref|dynamicRef)"/.test(text)
-  const { $schema: _, ...copy } = JSON.parse(hasReferences ? text : JSON.stringify(withoutUniqueness(schema)))
-  return {
-    validator: new (jsonSchemaLibrary().Validator)(copy, "2020-12", false),
-    mayRunAway: hasReferences || /"(pattern|patternProperties|format|uniqueItems)"/.test(text),
-  }
-})
-
-const sandbox = onFirstUse(() => ({ context: createContext(), call: new Script("work()") }))
-
-/** A regular expression can be stopped only as a script is. Time spent waiting for a processor does not count. */
-const within = <A>(millis: number, work: () => A): A => {
-  const { context, call } = sandbox()
-  const before = process.cpuUsage()
-  try {
-    return call.runInContext(Object.assign(context, { work }), { timeout: millis })
-  } catch (cause) {
-    if (errorCode(cause) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw cause
-    if (process.cpuUsage(before).user < millis * 500) return within(2 * millis, work)
-    throw new Error(
-      `it took more than ${millis} ms to check; a pattern in its schema may backtrack without end`,
-    )
-  } finally {
-    context.work = undefined
-  }
+/** What Pydantic and Zod accept under these formats goes beyond their RFCs. */
+const everydayFormats: Readonly<
+  Record<string, (text: string, strict: (text: string) => boolean) => boolean>
+> = {
+  "date-time": (text, strict) => strict(text) || strict(`${text}Z`),
+  time: (text, strict) => strict(text) || strict(`${text}Z`),
+  duration: (text) => /^[-+]?P(?=.)([\d.,]+[YMWD])*(T(?=.)([\d.,]+[HMS])+)?$/.test(text),
+  uri: (text) => URL.canParse(text) && !/\s/.test(text),
 }
 
-const pathOf = (pointer: string, root: unknown): KeyPath =>
-  pointer
-    .split("/")
-    .slice(1)
-    .map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"))
-    .reduce<KeyPath>((path, key) => [...path, Array.isArray(valueAt(root, path)) ? Number(key) : key], [])
+const library = onFirstUse(() => {
+  const { format, dereference, validate } = jsonSchemaLibrary()
+  // Under names of our own, since the application may use the library too.
+  for (const [name, accepts] of Object.entries(everydayFormats))
+    format[`everyday ${name}`] = (text) => accepts(text, format[name] ?? Boolean)
+  return { dereference, validate }
+})
 
-/** These only lead to the errors after them. */
-const leading =
-  /^(\$\w*[rR]ef|\w*[pP]roperties|(prefix|unevaluated)?[iI]tems|allOf|anyOf|if|dependentSchemas)$/
-
-/** Of a union's members, those that got furthest are the ones that were meant. */
-const telling = (errors: ReadonlyArray<OutputUnit>): Array<OutputUnit> => {
-  const leaves = errors
-    .filter(({ keyword }) => !leading.test(keyword) || /^m(in|ax)/.test(keyword))
-    .slice(0, 200)
-  return leaves.filter(
-    ({ keyword, instanceLocation: here }) =>
-      !leaves.some(({ keyword: other, instanceLocation: there }) =>
-        keyword === "false"
-          ? other !== "false" && `${there}/`.startsWith(`${here}/`)
-          : (keyword === "type" || keyword === "oneOf") && there.startsWith(`${here}/`),
-      ),
+/** The validator compares each pair of items, so where no union or reference intervenes, `distinct` is ours to check. */
+const forValidator = (node: unknown, isDirect: boolean): unknown => {
+  if (!Predicate.isObject(node)) return node
+  const isOnTheWay = (key: unknown): boolean => key === "properties" || (key === "items" && !node.prefixItems)
+  const { $schema: _, ...copy } = mapHeld(node, (held, [key]) =>
+    forValidator(held, isDirect && isOnTheWay(key)),
   )
+  if (Object.hasOwn(everydayFormats, String(copy.format))) copy.format = `everyday ${String(copy.format)}`
+  return isDirect && copy.uniqueItems ? { ...copy, uniqueItems: false, distinct: true } : copy
 }
 
-const wordingOf = (
-  { keyword, error, instanceLocation, keywordLocation }: OutputUnit,
-  schema: JsonSchema,
-  root: unknown,
-  name: KeyPath,
-): string => {
-  const path = pathOf(instanceLocation, root)
-  const place = showPath([...name, ...path])
-  if (keyword === "required")
-    return `"${showPath([...name, ...path, /"(.*)"/s.exec(error)?.[1] ?? ""])}" is missing`
-  const bound = valueAt(schema, pathOf(keywordLocation, schema))
-  if (keyword === "false" || (keyword === "not" && JSON.stringify(bound) === "{}"))
-    return `${place ? `"${place}"` : "a value"} is not allowed`
-  const listed = /Expected (.*)\.$|match (?:any of \[(.*)\]|(.*))\.$/s.exec(error)
-  const expected =
-    keyword === "type"
-      ? listed?.[1]?.replaceAll('"', "").replaceAll(", ", " | ")
-      : keyword === "enum" || keyword === "const"
-        ? (listed?.[2] ?? listed?.[3])?.replaceAll('","', '" | "')
-        : Predicate.isString(bound) || Predicate.isNumber(bound)
-          ? `${keyword} ${bound}`
-          : undefined
-  const problem = expected
-    ? `expected ${expected}, got ${briefly(valueAt(root, path))}`
-    : error.replace(/^Instance/, "it").replace(/\.$/, "")
-  return place ? `"${place}": ${problem}` : problem
-}
+/** A schema as the validator has it. Any part of `root` can be checked on its own. */
+export class Checker {
+  readonly root: JsonSchema
+  readonly #mayRunAway: boolean
+  readonly #lookup = onFirstUse(() => library().dereference(this.root as Validated))
 
-/** `size` is the value's, in members and kilobytes, and `name` leads the paths. */
-export const problemsWith = (
-  schema: JsonSchema,
-  data: unknown,
-  size: number,
-  name: KeyPath,
-): Array<string> => {
-  try {
-    const { validator, mayRunAway } = compiled(schema)
-    const validate = () => validator.validate(data)
-    const { valid, errors } = mayRunAway ? within(250 + Math.round(size / 10), validate) : validate()
-    if (valid) return []
-    const told = telling(errors)
-    return [
-      ...new Set(
-        (told.length > 0 ? told : errors).slice(0, 10).map((error) => wordingOf(error, schema, data, name)),
-      ),
-    ]
-  } catch (cause) {
-    return [
-      `${name.length > 0 ? `"${showPath(name)}"` : "the value"} cannot be checked: ${messageOf(cause).split("\n", 1)[0]}`,
-    ]
+  constructor(schema: JsonSchema) {
+    const text = JSON.stringify(schema)
+    const hasReferences = /"\$(ref|dynamicRef)"/.test(text)
+    this.root = forValidator(schema, !hasReferences) as JsonSchema
+    this.#mayRunAway = hasReferences || /"(pattern|patternProperties|format|uniqueItems)"/.test(text)
+  }
+
+  targetOf(part: JsonSchema): JsonSchema | undefined {
+    if (part.$ref === undefined) return undefined
+    const lookup = this.#lookup()
+    const found = lookup[String(Reflect.get(part, "__absolute_ref__"))]
+    return Predicate.isObject(found) ? (found as JsonSchema) : undefined
+  }
+
+  /** `size` is the data's, in members and kilobytes. Throws if it takes too long. */
+  errors(part: JsonSchema, data: unknown, size: number): ReadonlyArray<OutputUnit> {
+    const lookup = this.#lookup()
+    const validate = () => library().validate(data, part as Validated, "2020-12", lookup, false).errors
+    return this.#mayRunAway ? withinMillis(250 + Math.round(size / 10), validate) : validate()
   }
 }
 

@@ -143,14 +143,18 @@ export const objectSchema = (parameters: ReadonlyArray<Parameter>): JsonSchema =
   required: parameters.filter(({ required }) => required).map(({ name }) => name),
 })
 
-/** With what its `allOf` says folded in: for types and defaults, and not for checking. */
-export const folded = (schema: JsonSchema): JsonSchema =>
-  schema.allOf?.map(folded).reduce(
-    (own, part) => ({
-      ...part,
-      ...own,
-      ...((part.properties ?? own.properties) && { properties: { ...part.properties, ...own.properties } }),
-      required: [...(part.required ?? []), ...(own.required ?? [])],
-    }),
-    schema,
-  ) ?? schema
+/** With what its `allOf` and its reference say folded in: for types and defaults, and not for checking. */
+export const folded = (
+  schema: JsonSchema,
+  targetOf?: (part: JsonSchema) => JsonSchema | undefined,
+): JsonSchema => {
+  const parts = new Set([schema])
+  for (const part of parts)
+    for (const more of [part.allOf ?? [], targetOf?.(part) ?? []].flat()) parts.add(more)
+  return [...parts].reduce((own, part) => ({
+    ...part,
+    ...own,
+    ...((part.properties ?? own.properties) && { properties: { ...part.properties, ...own.properties } }),
+    required: [...(part.required ?? []), ...(own.required ?? [])],
+  }))
+}

@@ -6,9 +6,10 @@ import { deepestValue, kindOf, placeOf } from "../core/data.ts"
 import { Numeral, readUnsettled } from "../core/numerals.ts"
 import { isPlainObject, type Named, own } from "../core/plain.ts"
 import { suggestOrList } from "../core/suggest.ts"
-import { canonicalJson, showJson } from "../core/text.ts"
-import { compileFault, problemsWith } from "./check.ts"
-import { folded, type JsonSchema, type Parameter } from "./json-schema.ts"
+import { canonicalJson, messageOf, showJson } from "../core/text.ts"
+import type { JsonSchema, Parameter } from "./json-schema.ts"
+import { problemsIn } from "./problems.ts"
+import { type Shape, shapeOf } from "./shape.ts"
 
 /** Lets every value through, even one that is not JSON. */
 export const anything: JsonSchema = {}
@@ -20,6 +21,8 @@ export interface Leniency {
   readonly nulls?: boolean
   /** `false` leaves defaults to whoever gets the value. */
   readonly defaults?: boolean
+  /** A long integer stays a bigint, for whoever gets the value as JSON. */
+  readonly bigints?: boolean
   /** Leads the paths in messages. */
   readonly name?: string
 }
@@ -31,8 +34,8 @@ interface Pass extends Leniency {
   readonly path: Array<string | number>
   readonly problems: Array<string>
   size: number
-  /** The value holds an instance, which is kept as it is and checked by its fields. */
-  hasInstances: boolean
+  /** The value holds an instance or a bigint, which is kept as it is and checked as its JSON. */
+  isData: boolean
 }
 
 /** The other readings of a value that lose nothing: `"3"` as 3, 3 as `"3"`, one item as a list. */
@@ -49,156 +52,118 @@ const readings = (value: unknown): Array<unknown> => {
   return Array.isArray(parsed) ? [parsed] : [parsed, [value]]
 }
 
-const views = memoize((schema: JsonSchema) => {
-  const {
-    type,
-    items,
-    prefixItems,
-    properties,
-    required = [],
-    additionalProperties: rest,
-    anyOf,
-    oneOf,
-  } = folded(schema)
-  const fields = new Map(Object.entries(properties ?? {}))
-  return {
-    /** It says no more than that a value is of this one type. */
-    plainType: Object.keys(schema).every((key) => /^(type|description|title|default)$/.test(key))
-      ? type
-      : undefined,
-    types: [type ?? []].flat(),
-    itemAt: (i: number) => prefixItems?.[i] ?? items ?? anything,
-    fields,
-    others: Predicate.isObject(rest) && !schema.patternProperties ? rest : anything,
-    required,
-    members: anyOf ?? oneOf ?? [],
-    defaults: [...fields].filter(
-      ([, field]) => field.default !== undefined && fitsPart(field, field.default),
-    ),
-  }
-})
-
-/** A part with a `$ref` in it cannot be checked on its own. */
-const isCheckable = memoize(
-  (schema: JsonSchema) =>
-    !/"\$(ref|dynamicRef)"/.test(JSON.stringify(schema)) || compileFault(schema) === undefined,
-)
-const fitsPart = (schema: JsonSchema, value: unknown): boolean =>
-  isCheckable(schema) && Result.isSuccess(conform(schema, value))
-
 const complain = ({ path, problems }: Pass, problem: string): void =>
   void problems.push(`${placeOf(path)} ${problem}`)
 
-const within = (key: string | number, schema: JsonSchema, value: unknown, pass: Pass): unknown => {
+const within = (key: string | number, shape: Shape | undefined, value: unknown, pass: Pass): unknown => {
   pass.path.push(key)
-  const prepared = prepare(schema, value, pass)
+  const prepared = prepare(shape, value, pass)
   pass.path.pop()
   return prepared
 }
 
-const prepareList = (schema: JsonSchema, list: ReadonlyArray<unknown>, pass: Pass): unknown => {
-  const { itemAt } = views(schema)
-  const items = Array.from(list, (item, i) => within(i, itemAt(i), item, pass))
+const prepareList = (shape: Shape | undefined, list: ReadonlyArray<unknown>, pass: Pass): unknown => {
+  const member = shape?.memberFor(list)
+  const items = Array.from(list, (item, i) => within(i, shape?.item(i) ?? member?.item(i), item, pass))
   if (
-    schema.uniqueItems &&
+    shape?.wantsDistinctItems &&
     pass.problems.length === 0 &&
-    new Set(items.map(canonicalJson)).size < items.length
+    new Set(items.map((item) => canonicalJson(pass.isData ? item : showJson(item)))).size < items.length
   )
     complain(pass, "has an item twice")
   return items
 }
 
-const prepareObject = (schema: JsonSchema, object: Named, pass: Pass): Named => {
-  const { fields, others, required, defaults } = views(schema)
+const prepareObject = (shape: Shape | undefined, object: Named, pass: Pass): Named => {
+  const member = shape?.members().length ? shape.memberFor(object) : undefined
   const entries: Array<[string, unknown]> = []
   for (const name of Object.keys(object)) {
-    const [member, field] = [object[name], fields.get(name)]
+    const value = object[name]
     const isLeftOut =
-      member === undefined ||
-      (member === null &&
-        (pass.nulls ?? pass.coerce) &&
-        field &&
-        !required.includes(name) &&
-        isCheckable(field) &&
-        !fitsPart(field, null))
-    if (!isLeftOut) entries.push([name, within(name, field ?? others, member, pass)])
+      value === null && (pass.nulls ?? pass.coerce) && (shape?.omitsByNull(name) || member?.omitsByNull(name))
+    if (value !== undefined && !isLeftOut)
+      entries.push([name, within(name, shape?.field(name) ?? member?.field(name), value, pass)])
   }
-  for (const [name, field] of pass.defaults === false ? [] : defaults)
-    if (!entries.some(([given]) => given === name)) entries.push([name, structuredClone(field.default)])
+  for (const each of pass.defaults === false ? [] : [shape, member])
+    for (const [name, value] of each?.defaults() ?? [])
+      if (!entries.some(([given]) => given === name)) entries.push([name, structuredClone(value)])
   return Object.fromEntries(entries)
 }
 
-/** The first of a union's members, or of a value's readings, with which it fits. */
-const mended = (schema: JsonSchema, value: unknown, { coerce = false, nulls }: Pass): unknown => {
-  if (!isCheckable(schema) || fitsPart(schema, value)) return value
-  const attempts = [
-    ...views(schema).members.map((member) => [member, value, { coerce, nulls, defaults: false }] as const),
-    ...(coerce ? readings(value) : []).map(
-      (reading) => [schema, reading, { coerce: Array.isArray(reading) || isPlainObject(reading) }] as const,
-    ),
-  ]
-  for (const [member, reading, leniency] of attempts) {
-    const result = Result.getOrUndefined(conform(member, reading, leniency))
-    if (result !== undefined && fitsPart(schema, result)) return result
-  }
-  return value
+/** The first reading of a single value with which it fits. A list or an object may need mending within. */
+const mended = (shape: Shape, value: unknown): unknown => {
+  if (shape.takesTypeOf(value) || shape.fits(value)) return value
+  const isWanted = (reading: unknown): boolean =>
+    Array.isArray(reading) || isPlainObject(reading)
+      ? [shape, ...shape.members()].some((each) => each.takesTypeOf(reading))
+      : shape.fits(reading)
+  return readings(value).find(isWanted) ?? value
 }
 
 /** Fills in defaults, drops `undefined` keys, settles numerals, and finds what is not JSON. */
-const prepare = (schema: JsonSchema, given: unknown, pass: Pass): unknown => {
-  const { plainType, types, members } = views(schema)
+const prepare = (shape: Shape | undefined, given: unknown, pass: Pass): unknown => {
   pass.size += Predicate.isString(given) ? 1 + (given.length >> 10) : 1
   if (pass.problems.length >= mostProblems) return given
   if (pass.path.length > deepestValue) return complain(pass, `is nested more than ${deepestValue} deep`)
-  const isContainer = Array.isArray(given) || isPlainObject(given)
-  const mayBeMended = isContainer
-    ? members.length > 0 && (pass.coerce || pass.nulls)
-    : pass.coerce && schema !== anything && typeof given !== plainType
-  const found = mayBeMended ? mended(schema, given, pass) : given
+  const isSingle = !Predicate.isObjectKeyword(given) || given instanceof Numeral
+  const found = shape && pass.coerce && isSingle ? mended(shape, given) : given
   const value = found instanceof Numeral ? found.value : found
-  if (Array.isArray(value)) return prepareList(schema, value, pass)
-  if (isPlainObject(value)) return prepareObject(schema, value, pass)
+  if (Array.isArray(value)) return prepareList(shape, value, pass)
+  if (isPlainObject(value)) return prepareObject(shape, value, pass)
   if (value === null || Predicate.isString(value) || Predicate.isBoolean(value)) return value
+  const isRounded =
+    Number.isInteger(value) &&
+    !Number.isSafeInteger(value) &&
+    shape?.hasType("integer") &&
+    !shape.hasType("number")
+  if (Number.isFinite(value) && !isRounded) return value
+  pass.isData = false
+  if (Predicate.isBigInt(value) && pass.bigints) return value
   if (
     Predicate.isBigInt(value) &&
-    (types.includes("string") || members.some(({ type }) => type === "string"))
+    shape &&
+    [shape, ...shape.members()].some((each) => each.hasType("string"))
   )
     return String(value)
-  const isRounded =
-    types.includes("integer") &&
-    !types.includes("number") &&
-    Number.isInteger(value) &&
-    !Number.isSafeInteger(value)
   if (Predicate.isBigInt(value) || isRounded)
     return complain(pass, "is too long an integer to be a number; a string can hold it")
-  if (Number.isFinite(value)) return value
   if (!Predicate.isObject(value) || Object.prototype.toString.call(value) !== "[object Object]")
     return complain(pass, `is ${kindOf(value)}, which is not JSON`)
-  pass.hasInstances = true
-  prepareObject(schema, { ...value }, pass)
+  prepareObject(shape, { ...value }, pass)
   return value
 }
+
+/** The type that a schema names, if it says no more than that. */
+const soleTypeOf = memoize((schema: JsonSchema) => {
+  const saysNoMore = Object.keys(schema).every((key) => /^(type|description|title|default)$/.test(key))
+  return (saysNoMore && schema.type !== "object" && schema.type) || null
+})
 
 export const conform = (
   schema: JsonSchema,
   given: unknown,
   leniency: Leniency = {},
 ): Result.Result<unknown, string> => {
-  const { plainType } = views(schema)
   // The commonest case, which then needs no validator loaded.
-  if (
-    typeof given === plainType &&
-    plainType !== "object" &&
-    (plainType !== "number" || Number.isFinite(given))
-  )
-    return Result.succeed(given)
-  if (schema === anything) return Result.succeed(given)
+  const isPlain =
+    typeof given === soleTypeOf(schema) && (!Predicate.isNumber(given) || Number.isFinite(given))
+  if (isPlain || schema === anything) return Result.succeed(given)
   const name = leniency.name === undefined ? [] : [leniency.name]
-  const pass: Pass = { path: [...name], problems: [], size: 0, hasInstances: false, ...leniency }
-  const value = prepare(schema, given, pass)
-  const data = (): unknown => (pass.hasInstances ? JSON.parse(showJson(value)) : value)
-  const problems = pass.problems.length > 0 ? pass.problems : problemsWith(schema, data(), pass.size, name)
-  return problems.length > 0 ? Result.fail(problems.slice(0, mostProblems).join("; ")) : Result.succeed(value)
+  const pass: Pass = { path: [...name], problems: [], size: 0, isData: true, ...leniency }
+  try {
+    const shape = shapeOf(schema)
+    const value = prepare(shape, given, pass)
+    if (pass.problems.length > 0) return Result.fail(pass.problems.join("; "))
+    const data: unknown = pass.isData ? value : JSON.parse(showJson(value))
+    const errors = shape.errors(data, pass.size)
+    return errors.length > 0
+      ? Result.fail(problemsIn(errors, schema, data, name).join("; "))
+      : Result.succeed(value)
+  } catch (cause) {
+    return Result.fail(
+      `${placeOf(name)} cannot be checked against its schema: ${messageOf(cause).split("\n", 1)[0]}`,
+    )
+  }
 }
 
 /** A process or a model can only write text: it is the value where the schema takes it, and JSON otherwise. */

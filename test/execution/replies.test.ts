@@ -109,17 +109,31 @@ describe("typed output", () => {
     'Here it is: {"n": 1}',
     'Sure [as asked]:\r\n```json\r\n{"n": 1}\r\n```\r\nAnything else?',
     '{"n": 1, "note": null}',
+    'The empty `catch (e) {}` is in [1].\n```json\n{"n": 1}\n```',
   ])("is read from %j", async (reply) => {
     const { p, requests } = await withModel(files, [reply])
     expect([(await p.run("a", ["go"])).output, requests.length]).toEqual([{ n: 1 }, 1])
   })
 
-  it.each(['Not {"n": 1} but {"n": 2}', 'So: {"drafts": [{"n": 1}, {"n"', '{"n": 12345678901234567891}'])(
-    "is not guessed from %j",
-    async (reply) =>
-      expect((await (await withModel(files, [reply])).p.fail("a", ["go"]))._tag).toBe("InvalidOutput"),
+  it.each([
+    'Not {"n": 1} but {"n": 2}',
+    'Unlike {"n": 1}, it is:\n{"n": 2,}',
+    '<think>maybe: {"n": 1}',
+    'I would say {"n": 1} if I could.',
+    'So: {"drafts": [{"n": 1}, {"n"',
+    '{"n": 12345678901234567891}',
+  ])("is not guessed from %j", async (reply) =>
+    expect((await (await withModel(files, [reply])).p.fail("a", ["go"]))._tag).toBe("InvalidOutput"),
   )
 })
+
+it.each(["I cannot answer that, see [1].", "As shown in [1], it is [4, 5,]"])(
+  "a list is not taken from the prose %j",
+  async (reply) => {
+    const { p } = await withModel({ "agents/a.yml": agent("output: { items: { type: integer } }") }, [reply])
+    expect((await p.fail("a", ["go"]))._tag).toBe("InvalidOutput")
+  },
+)
 
 describe("a model that repeats a call", () => {
   const files = (result: string, header = "description: Sends") => ({

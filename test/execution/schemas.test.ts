@@ -13,6 +13,21 @@ const node = {
 const base = { $defs: { Base: { properties: { id: { type: "integer" } }, required: ["id"] } } }
 
 const cases: Array<[what: string, schema: object, good: unknown, bad: unknown, said: string]> = [
+  [
+    "Pydantic's time",
+    { type: "string", format: "date-time" },
+    "2020-01-01T01:02:03",
+    "2020-13-01T01:02:03",
+    "format date-time",
+  ],
+  ["its duration", { type: "string", format: "duration" }, "PT1.5S", "PT", "format duration"],
+  [
+    "a URL as people write it",
+    { type: "string", format: "uri" },
+    "https://a.example/Köln?a[]=1",
+    "a b",
+    "format uri",
+  ],
   ["a format", { type: "string", format: "email" }, "a@b.example", "x", "expected format email"],
   [
     "another",
@@ -120,6 +135,31 @@ it.each(cases)("an argument and an output are held to %s", async (_, schema, goo
     expect(message).toContain(said)
 })
 
+it("defaults, slips and nulls are seen to within unions and at every level of a recursion", async () => {
+  const pet = (kind: string, more: object) => ({
+    properties: { kind: { const: kind, default: kind }, ...more },
+  })
+  const Tree = {
+    properties: {
+      n: { type: "integer", default: 7 },
+      note: { type: "string" },
+      pet: { oneOf: [pet("cat", { lives: { default: 9 } }), pet("dog", { bark: { default: true } })] },
+      next: { anyOf: [{ $ref: "#/$defs/Tree" }, { type: "null" }] },
+    },
+  }
+  const p = project({
+    "actions/t.js": js(
+      "({ v }) => v",
+      `arguments: { v: ${JSON.stringify({ $defs: { Tree }, $ref: "#/$defs/Tree" })} }`,
+    ),
+  })
+  const nested = (leaf: object, own: object) =>
+    Array.from({ length: 60 }).reduce((next) => ({ ...own, next }), leaf)
+  expect(
+    await p.run("t", { v: nested({ n: "2", note: null, pet: { kind: "dog" }, next: null }, {}) }),
+  ).toEqual(nested({ n: 2, pet: { kind: "dog", bark: true }, next: null }, { n: 7 }))
+})
+
 it("references that double at each level cost no more than a refusal", async () => {
   const level = (i: number) => [
     `d${i}`,
@@ -135,7 +175,7 @@ it("references that double at each level cost no more than a refusal", async () 
 it("a model is shown references that lead somewhere, and a binding gets the types behind them", async () => {
   const { p, requests } = await withModel({
     "package.json": '{ "type": "module" }',
-    "actions/t.js": js("() => 1", `arguments: ${JSON.stringify({ tree: cases[3]![1], both: cases[2]![1] })}`),
+    "actions/t.js": js("() => 1", `arguments: ${JSON.stringify({ tree: cases[6]![1], both: cases[5]![1] })}`),
     "agents/a.yml": agent("tools: [t]"),
     "main.ts": `
       import { actions } from "./features.gen.ts"
@@ -176,6 +216,16 @@ describe("an MCP tool", () => {
     [{ x: { type: "mystery", pattern: "(" } }, { x: 1 }, { x: 1 }],
   ])("with %j is callable with %j", async (properties, given, sent) => {
     expect(await toldAfter(properties, given)).toBe(JSON.stringify(sent))
+  })
+
+  it("is sent a long integer whole, and the model is not shown a rounded one or what is for the user", async () => {
+    expect(await toldAfter({ id: { type: "integer" } }, '{"id": 1234567890123456789}' as any)).toBe(
+      '{"id":1234567890123456789}',
+    )
+    const content = [{ type: "text", text: "private", annotations: { audience: ["user"] } }]
+    expect(await toldAfter({}, {}, { content, structuredContent: { id: 2 ** 60 } })).toMatch(
+      /^\{"id":"<about .*digits were lost>"\}$/,
+    )
   })
 
   it("is not called with what its schema forbids", async () => {

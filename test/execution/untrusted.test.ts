@@ -24,6 +24,12 @@ describe("%name in a prompt", () => {
     expect(JSON.stringify(requests[1]).match(/Salaries|Long\./g)).toEqual(Array(1000).fill("Long."))
   })
 
+  it("is no part of SQL", async () => {
+    const { p, requests } = await withModel(files)
+    await p.run("lists", ["LIKE '%big%' OR LIKE '%big' OR %big%"])
+    expect(JSON.stringify(requests)).not.toContain("Long.")
+  })
+
   it("draws in any that a person types, and none that is piped in", async () => {
     const { p, requests } = await withModel(files)
     await p.cli(["run", "w", "%payroll"])
@@ -80,8 +86,9 @@ describe("a defect", () => {
 
 it("a model is shown no credential of a URL, and other URLs whole", async () => {
   const text =
-    "postgres://app:s3cret@db/x https://ghp_s3cret0123456789abcdef@git.example mysql://db/x?password=s3cret&a=1"
-  const plain = "http://a.example:8080/b@c?d=e:f@g redis://u:${PASSWORD}@h ssh://git@h"
+    "postgres://app:s3cret@db/x https://ghp_s3cret0123456789abcdef@git.example mysql://db/x?password=s3cret&a=1 https://a.example/?q=1&access_token=s3cret"
+  const plain =
+    "http://a.example:8080/b@c?d=e:f@g redis://u:${PASSWORD}@h ssh://git@h https://a.example/?page_token=next"
   const { p, requests } = await withModel(
     {
       "actions/says.js": js(`() => ({ a: ${JSON.stringify(`${text} ${plain}`)} })`),

@@ -4,7 +4,9 @@ import { createInterface } from "node:readline"
 const [inputSchema, answer] = process.argv.slice(2).map((json) => JSON.parse(json))
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const { id, method, params } = JSON.parse(line)
+  const { id, method, params } = JSON.parse(line, (_, value, { source }: any) =>
+    typeof value === "number" ? JSON.rawJSON(source) : value,
+  )
   const results: Record<string, unknown> = {
     initialize: {
       protocolVersion: params?.protocolVersion,

@@ -1,12 +1,18 @@
 /** An agent's typed output, read from its reply. */
 import * as Result from "effect/Result"
-import { readValue } from "../../core/numerals.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
 import { conformText } from "../../schema/validate.ts"
 
-/** The outermost objects and lists in a text. One that is never closed ends the search, since it was cut short. */
-const bracketed = (text: string): Array<string> => {
-  const found: Array<string> = []
+/** Prose has brackets too, as in "see [1]", so JSON within a line must be an object with keys that opens or ends it. */
+const isSetApart = (text: string, start: number, end: number): boolean => {
+  const opens = /(^|[\n:])[ \t`]*$/.test(text.slice(Math.max(0, start - 20), start))
+  const ends = /^[ \t`]*(\r?\n|$)/.test(text.slice(end, end + 20))
+  return (opens && ends) || ((opens || ends) && /^\{\s*"/.test(text.slice(start, end)))
+}
+
+/** The outermost objects and lists that a text offers. With one that is never closed, it offers none. */
+const bracketed = (text: string): Array<{ readonly json: string; readonly isApart: boolean }> => {
+  const found: ReturnType<typeof bracketed> = []
   const token = /[[\]{}"]/g
   const quoted = /[^"\\]*(?:\\.[^"\\]*)*"/sy
   let [depth, start] = [0, 0]
@@ -18,7 +24,8 @@ const bracketed = (text: string): Array<string> => {
       quoted.lastIndex = index + 1
       if (!quoted.test(text)) break
       token.lastIndex = quoted.lastIndex
-    } else if (--depth === 0) found.push(text.slice(start, index + 1))
+    } else if (--depth === 0)
+      found.push({ json: text.slice(start, index + 1), isApart: isSetApart(text, start, index + 1) })
   }
   return depth === 0 ? found : []
 }
@@ -34,15 +41,15 @@ export const readOutput = (
   const reading = schema.type === "string" ? { anyOf: [schema] } : schema
   return Result.orElse(conformText(reading, unfenced(text)), () =>
     Result.orElse(conformText(reading, unfenced(prefill + text)), (why) => {
-      const candidates = [...new Set(bracketed(prefill + text))].filter((json) =>
-        Result.isSuccess(readValue(json)),
-      )
       // With two, there is no telling an example or a draft from the answer.
-      const [only, other] = candidates
-      if (only === undefined || schema.type === "string") return Result.fail(why)
-      return other === undefined
-        ? conformText(reading, only)
-        : Result.fail("it holds more than one JSON value")
+      const [only, other] = bracketed(prefill + text).filter(
+        ({ json, isApart }) => isApart || /^\{\s*"/.test(json),
+      )
+      if (other) return Result.fail("it holds more than one JSON value")
+      const isThinking = text.trimStart().startsWith("<think>")
+      return only?.isApart && schema.type !== "string" && !isThinking
+        ? conformText(reading, only.json)
+        : Result.fail(why)
     }),
   )
 }

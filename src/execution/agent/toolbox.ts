@@ -100,6 +100,7 @@ const mcpTool = (tool: McpTool, name: string, ask: boolean): Tool => ({
     const checked = conform(enforceable(tool.parameters), exactArguments(toolCall), {
       coerce: true,
       defaults: false,
+      bigints: true,
     })
     const input = Result.getOrUndefined(checked)
     if (!Predicate.isObject(input)) {

@@ -2,6 +2,7 @@
 import {
   type CallToolResult,
   Client,
+  type jsonSchemaValidator,
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client"
@@ -14,6 +15,7 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import { isDeepStrictEqual } from "node:util"
+import { toData } from "../../core/data.ts"
 import { McpError } from "../../core/errors.ts"
 import type { Limits } from "../../core/limits.ts"
 import { messageOf, parseJson } from "../../core/text.ts"
@@ -88,8 +90,20 @@ const transportOf = (
     : groupTransport(launch, processes, limits.processOutput, onStderr)
 }
 
+/** The SDK has parsed the result, so a long integer's last digits are gone. A model must not take it for an id. */
+const unrounded = (_: string, value: unknown): unknown =>
+  Number.isInteger(value) && !Number.isSafeInteger(value)
+    ? `<about ${Number(value).toPrecision(15)}; its exact digits were lost>`
+    : value
+
+/** A call that has done its work is no failure for what its result's schema says, and nothing here relies on that. */
+const unchecked: jsonSchemaValidator = {
+  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+}
+
 const resultText = ({ content, structuredContent }: CallToolResult): string => {
-  const parts = content.map((part) => {
+  const forModels = content.filter(({ annotations }) => annotations?.audience?.includes("assistant") ?? true)
+  const parts = forModels.map((part) => {
     if (part.type === "text") return part.text
     if (part.type === "resource")
       return "text" in part.resource ? part.resource.text : `[binary resource ${part.resource.uri}]`
@@ -101,7 +115,10 @@ const resultText = ({ content, structuredContent }: CallToolResult): string => {
   const isSaid = parts.some((text) =>
     forms.some((form) => form === text || isDeepStrictEqual(form, Result.getOrUndefined(parseJson(text)))),
   )
-  return [...parts, ...(isSaid || structuredContent === undefined ? [] : [JSON.stringify(structuredContent)])]
+  return [
+    ...parts,
+    ...(isSaid || structuredContent === undefined ? [] : [JSON.stringify(structuredContent, unrounded)]),
+  ]
     .filter(Boolean)
     .join("\n")
 }
@@ -119,7 +136,10 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
   // Over stdio, a probe for the newer protocol ends some older servers.
   const client = new Client(
     { name: "featuresmith", version },
-    { versionNegotiation: { mode: "url" in server.transport ? "auto" : "legacy" } },
+    {
+      jsonSchemaValidator: unchecked,
+      versionNegotiation: { mode: "url" in server.transport ? "auto" : "legacy" },
+    },
   )
   const transport = yield* Effect.try({
     try: () => transportOf(server, around, secrets, (text) => (stderr = (stderr + text).slice(-2000))),
@@ -146,7 +166,7 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
       // Asking for progress is what lets a long call keep itself alive.
       try: (signal) =>
         client.callTool(
-          { name, arguments: args },
+          { name, arguments: toData(args) as typeof args },
           {
             signal,
             timeout: server.timeout ?? silenceMillis,
