@@ -15,6 +15,7 @@ export class Shape {
   readonly #checker: Checker
   readonly #partOf: (part: JsonSchema) => Shape
   readonly #view: JsonSchema
+  readonly #isBasic: boolean
   readonly #defaults = onFirstUse(() =>
     Object.entries(this.#view.properties ?? {}).flatMap(([name, field]) =>
       field.default !== undefined && this.#partOf(field).fits(field.default)
@@ -35,6 +36,9 @@ export class Shape {
     this.schema = schema
     this.#checker = checker
     this.#partOf = partOf
+    this.#isBasic = Object.keys(schema).every((key) =>
+      /^(type|properties|required|items|description|title|default)$/.test(key),
+    )
     this.#view = folded(schema, (part) => checker.targetOf(part))
   }
 
@@ -43,6 +47,7 @@ export class Shape {
   }
 
   fits(value: unknown): boolean {
+    if (this.#isBasic && !Predicate.isObjectKeyword(value)) return this.plainlyAccepts(value)
     const json = showJson(value)
     return this.errors(JSON.parse(json), json.length / 8).length === 0
   }
@@ -55,6 +60,13 @@ export class Shape {
   /** Whether it surely wants a value of this one's type. */
   takesTypeOf(value: unknown): boolean {
     return this.hasType(jsonTypeOf(value)) || (Number.isInteger(value) && this.hasType("integer"))
+  }
+
+  /** Most schemas say only a type and what is required. A value whose every part passes this needs no validator. */
+  plainlyAccepts(value: unknown): boolean {
+    const { type, required } = this.schema
+    if (!this.#isBasic || (type !== undefined && !this.takesTypeOf(value))) return false
+    return !Predicate.isObject(value) || (required?.every((name) => Object.hasOwn(value, name)) ?? true)
   }
 
   get wantsDistinctItems(): boolean {

@@ -1,5 +1,4 @@
 /** A value as its schema wants it, with defaults and mended slips; or what is wrong with it. */
-import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { deepestValue, kindOf, placeOf } from "../core/data.ts"
@@ -36,6 +35,7 @@ interface Pass extends Leniency {
   size: number
   /** The value holds an instance or a bigint, which is kept as it is and checked as its JSON. */
   isData: boolean
+  isPlainlyValid: boolean
 }
 
 /** The other readings of a value that lose nothing: `"3"` as 3, 3 as `"3"`, one item as a list. */
@@ -58,6 +58,7 @@ const complain = ({ path, problems }: Pass, problem: string): void =>
 const within = (key: string | number, shape: Shape | undefined, value: unknown, pass: Pass): unknown => {
   pass.path.push(key)
   const prepared = prepare(shape, value, pass)
+  pass.isPlainlyValid &&= shape?.plainlyAccepts(prepared) ?? true
   pass.path.pop()
   return prepared
 }
@@ -133,27 +134,28 @@ const prepare = (shape: Shape | undefined, given: unknown, pass: Pass): unknown 
   return value
 }
 
-/** The type that a schema names, if it says no more than that. */
-const soleTypeOf = memoize((schema: JsonSchema) => {
-  const saysNoMore = Object.keys(schema).every((key) => /^(type|description|title|default)$/.test(key))
-  return (saysNoMore && schema.type !== "object" && schema.type) || null
-})
-
 export const conform = (
   schema: JsonSchema,
   given: unknown,
   leniency: Leniency = {},
 ): Result.Result<unknown, string> => {
-  // The commonest case, which then needs no validator loaded.
-  const isPlain =
-    typeof given === soleTypeOf(schema) && (!Predicate.isNumber(given) || Number.isFinite(given))
-  if (isPlain || schema === anything) return Result.succeed(given)
+  if (schema === anything) return Result.succeed(given)
+  const shape = shapeOf(schema)
+  const isSingle = Predicate.isString(given) || Number.isSafeInteger(given)
+  if (isSingle && shape.plainlyAccepts(given)) return Result.succeed(given)
   const name = leniency.name === undefined ? [] : [leniency.name]
-  const pass: Pass = { path: [...name], problems: [], size: 0, isData: true, ...leniency }
+  const pass: Pass = {
+    path: [...name],
+    problems: [],
+    size: 0,
+    isData: true,
+    isPlainlyValid: true,
+    ...leniency,
+  }
   try {
-    const shape = shapeOf(schema)
     const value = prepare(shape, given, pass)
     if (pass.problems.length > 0) return Result.fail(pass.problems.join("; "))
+    if (pass.isData && pass.isPlainlyValid && shape.plainlyAccepts(value)) return Result.succeed(value)
     const data: unknown = pass.isData ? value : JSON.parse(showJson(value))
     const errors = shape.errors(data, pass.size)
     return errors.length > 0
