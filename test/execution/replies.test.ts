@@ -191,7 +191,7 @@ describe("a server that stays silent", () => {
       readFileSync("/proc/net/tcp", "utf8")
         .split("\n")
         .map((line) => line.trim().split(/ +/))
-        .filter((columns) => columns[2]?.endsWith(`:${port}`))
+        .filter((columns) => columns[2]?.endsWith(`:${port}`) && columns[3] === "01")
         .map((columns) => columns[5]?.slice(0, 2))
     await eventually(timers).toEqual(["02"])
   })
