@@ -7,14 +7,14 @@ import { build } from "rolldown"
 import { renderBuiltins } from "../src/codegen/bindings.ts"
 import { writeEditorSchemas } from "../src/codegen/editor-schemas.ts"
 import { loadConfig } from "../src/discovery/config.ts"
-import { discover } from "../src/discovery/discover.ts"
+import { catalogOf } from "../src/discovery/discover.ts"
 import { packageRoot } from "../src/platform/package.ts"
 
 const dist = join(packageRoot, "dist")
 const tsc = join(packageRoot, "node_modules", "typescript", "bin", "tsc")
 
 const config = Effect.runSync(loadConfig({ cwd: packageRoot, features: [] }))
-const catalog = Effect.runSync(discover(config))
+const catalog = Effect.runSync(catalogOf(config))
 writeFileSync(join(packageRoot, "src/api/effect/builtins.gen.ts"), renderBuiltins(catalog))
 
 rmSync(dist, { recursive: true, force: true })

@@ -26,8 +26,9 @@ import { RunSuspended } from "../durable/errors.ts"
 import { errorCode } from "../platform/files.ts"
 import { version } from "../platform/package.ts"
 import { renderDiagnostics } from "./diagnostics.ts"
+import { loadDotenv } from "./dotenv.ts"
 import { inert, paint, writeResult } from "./output.ts"
-import { type Glimpse, root, Stop, type Subcommand } from "./root.ts"
+import { configOptionsOf, type Glimpse, root, Stop, type Subcommand } from "./root.ts"
 
 /** `Subcommand`, for each name. */
 type Named<Name> = Name extends string ? Subcommand<Name> : never
@@ -73,6 +74,7 @@ const glimpseOf = (args: ReadonlyArray<string>): Glimpse => {
 
 const program = Effect.fnUntraced(function* (args: ReadonlyArray<string>) {
   const glimpse = glimpseOf(args)
+  yield* loadDotenv(configOptionsOf(glimpse))
   const asked = args.includes("--completions") ? undefined : commands.get(glimpse.operands[0] ?? "")
   const modules = yield* Effect.promise(() =>
     Promise.all((asked ? [asked] : [...commands.values()]).map((load) => load())),

@@ -3,6 +3,7 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { defaultLimits } from "../core/limits.ts"
 import { type Decoder, decoder, OpenMap, optional, PositiveInt, Strings, TimeSpan } from "../schema/decode.ts"
+import { namesEnvironment } from "./environment.ts"
 
 const Paths = Schema.Union([Strings, Schema.String])
 
@@ -19,9 +20,11 @@ export const serverTypes = [
   "deepseek",
 ]
 
+export const isHttpUrl = (url: string): boolean => /^https?:\/\//i.test(url) && URL.canParse(url)
+
 export const BackendEntry = Schema.Struct({
   url: Schema.String.annotate({ description: "The server's address, with its /v1." }).check(
-    Schema.makeFilter((url) => /^https?:\/\//i.test(url) && URL.canParse(url), {
+    Schema.makeFilter((url) => isHttpUrl(url) || namesEnvironment(url), {
       expected: "an http or https URL",
     }),
   ),
@@ -54,6 +57,7 @@ export const ConfigFile = Schema.Struct({
   plugins: optional(Strings, "npm packages whose dist/ or features/ is a root."),
   skills: optional(Paths, "Plain folders of skills, such as .agents/skills."),
   bindings: optional(Schema.String, "The generated module. Default features.gen.ts."),
+  stateDir: optional(Schema.String, "Where runs, evidence and the index are kept. Default .featuresmith."),
   python: optional(Schema.String, "The Python interpreter. Default: the project's virtual environment."),
   backends: optional(
     Schema.Record(Schema.String, Schema.Union([Schema.String, BackendEntry, Strings])),

@@ -67,6 +67,8 @@ export interface ConfigOptions {
   readonly config?: string | undefined
   /** Replaces the configured feature roots. */
   readonly features?: ReadonlyArray<string> | undefined
+  /** Where runs, evidence and the index are kept. It goes before `FEATURESMITH_STATE_DIR` and the config. */
+  readonly stateDir?: string | undefined
 }
 
 const ancestors = (directory: string): Array<string> =>
@@ -120,7 +122,7 @@ const readBackends = (
     } else if ("url" in entry) {
       const { apiKey, model, url } = entry
       const type = entry.type?.toLowerCase().replace(/[^a-z]/g, "")
-      checkReferences({ apiKey, model, url }, ["backends", name], findings, true)
+      checkReferences({ apiKey, model, url }, ["backends", name], findings)
       if (type !== undefined && !serverTypes.includes(type)) {
         const fix = `${suggestOrList(type, serverTypes)}; leave it out for any other server of OpenAI's protocol`
         findings.push(
@@ -192,12 +194,20 @@ const withoutSecrets = ({ source, ...diagnostic }: Diagnostic): Diagnostic =>
     ? { ...diagnostic, message: diagnostic.message.replace(/, got .*/s, "") }
     : { ...diagnostic, source }
 
+/** `path` is absent for a project without a config. */
+export const findConfig = (
+  options: ConfigOptions,
+): { readonly path: string | undefined; readonly directory: string } => {
+  const cwd = resolve(options.cwd ?? ".")
+  const named = options.config ?? (options.cwd === undefined ? process.env.FEATURESMITH_CONFIG : undefined)
+  const path = named ? expand(cwd, named) : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
+  return { path, directory: path ? dirname(path) : cwd }
+}
+
 export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, ConfigError> =>
   Effect.suspend(() => {
     const cwd = resolve(options.cwd ?? ".")
-    const named = options.config ?? (options.cwd === undefined ? process.env.FEATURESMITH_CONFIG : undefined)
-    const path = named ? expand(cwd, named) : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
-    const directory = path ? dirname(path) : cwd
+    const { path, directory } = findConfig(options)
     const findings: Array<Finding> = []
     const text = path ? readText(path, defaultLimits) : Result.succeed("")
     const parsed = Result.flatMap(text, (yaml) => parseYaml({ yaml, start: 0 }, defaultLimits))
@@ -209,8 +219,8 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
       ) ?? {}
     const backends = readBackends(file, findings)
     for (const [name, { model }] of Object.entries(file.agents ?? {}))
-      checkReferences(model, ["agents", name, "model"], findings, true)
-    checkReferences(file.embeddings?.model, ["embeddings", "model"], findings, true)
+      checkReferences(model, ["agents", name, "model"], findings)
+    checkReferences(file.embeddings?.model, ["embeddings", "model"], findings)
     const roots = readRoots(
       file,
       directory,
@@ -235,7 +245,10 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
     }
     return Effect.succeed({
       directory,
-      stateDirectory: join(directory, ".featuresmith"),
+      stateDirectory: expand(
+        directory,
+        options.stateDir || process.env.FEATURESMITH_STATE_DIR || file.stateDir || ".featuresmith",
+      ),
       roots,
       bindings: expand(
         directory,

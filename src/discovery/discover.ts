@@ -17,7 +17,7 @@ export interface DiscoverOptions {
 }
 
 /** Synchronous throughout, so that `getFeatureSpec` can use it. */
-export const discover = (
+export const catalogOf = (
   config: Config,
   { onRead, onIndexError }: DiscoverOptions = {},
 ): Effect.Effect<Catalog> =>

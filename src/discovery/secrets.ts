@@ -1,18 +1,11 @@
 /** API keys: read from the environment when they are used, and masked wherever text could carry them. */
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
-import { variableIn } from "../definition/environment.ts"
+import { expandEnvironment } from "../definition/environment.ts"
 
 /** The key, or the name of the variable that should hold it. One unset key breaks only its own backend. */
-export const apiKeyOf = (
-  apiKey: Redacted.Redacted | undefined,
-): Result.Result<string | undefined, string> => {
-  const written = apiKey && Redacted.value(apiKey)
-  const variable = variableIn(written)
-  if (variable === undefined) return Result.succeed(written)
-  const value = process.env[variable]?.trim()
-  return value ? Result.succeed(value) : Result.fail(variable)
-}
+export const apiKeyOf = (apiKey: Redacted.Redacted | undefined): Result.Result<string | undefined, string> =>
+  apiKey ? expandEnvironment(Redacted.value(apiKey)) : Result.succeed(undefined)
 
 // Local servers take placeholders such as "anything" or "not-needed", and masking those would rewrite ordinary text.
 const looksSecret = (key: string): boolean =>

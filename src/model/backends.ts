@@ -1,8 +1,11 @@
 /** The configured backends by name. The HTTP client loads with the first request, and closes with the scope. */
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
 import { HttpError } from "../core/errors.ts"
 import { suggestOrList } from "../core/suggest.ts"
+import { isHttpUrl } from "../definition/config-file.ts"
+import { expandEnvironment } from "../definition/environment.ts"
 import type { Config } from "../discovery/config.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import type { ModelShape } from "./model.ts"
@@ -31,9 +34,21 @@ export const makeBackends = (
         const message = `No backend is named "${name}" in featuresmith.yml (${hint})`
         return yield* new HttpError({ reason: "Misconfigured", message })
       }
+      const url = Result.getOrElse(expandEnvironment(backend.url), () => "")
+      if (!isHttpUrl(url)) {
+        const unset = Result.getOrUndefined(Result.flip(expandEnvironment(backend.url)))
+        const why = unset
+          ? `names $${unset}, which is not set`
+          : "is not an http or https URL once the environment is read"
+        return yield* new HttpError({
+          reason: "Misconfigured",
+          message: `The url of the backend "${name}" ${why}`,
+        })
+      }
       const { makeTransport } = yield* transports
       const opened =
-        made.get(name) ?? (yield* Scope.provide(makeTransport(backend, config.secrets.redact), scope))
+        made.get(name) ??
+        (yield* Scope.provide(makeTransport({ ...backend, url }, config.secrets.redact), scope))
       made.set(name, opened)
       return opened
     })

@@ -6,7 +6,7 @@ import type * as Scope from "effect/Scope"
 import { HttpError } from "../core/errors.ts"
 import type { Named } from "../core/plain.ts"
 import { messageOf } from "../core/text.ts"
-import { variableIn } from "../definition/environment.ts"
+import { expandEnvironment } from "../definition/environment.ts"
 import type { Backend } from "../discovery/config.ts"
 import { apiKeyOf } from "../discovery/secrets.ts"
 import { type Fail, failureOf } from "./failure.ts"
@@ -49,8 +49,8 @@ export const makeTransport: (
       if (Result.isFailure(key)) return misconfigured(`its apiKey names $${key.failure}, which is not set`)
       if (/[^ -~]/.test(key.success ?? ""))
         return misconfigured("its apiKey holds characters that no header can")
-      const unset = variableIn(String(body.model))
-      if (unset) return misconfigured(`the model is $${unset}, which is not set`)
+      const unset = Result.getOrUndefined(Result.flip(expandEnvironment(String(body.model))))
+      if (unset) return misconfigured(`the model names $${unset}, which is not set`)
       const json = Result.try(() => Buffer.from(JSON.stringify(body)))
       return Result.isSuccess(json)
         ? send(path, json.success, key.success, read)

@@ -90,10 +90,16 @@ export const writeAtomically = (path: string, text: string, { exclusive = false 
   }
 }
 
-/** Makes `.featuresmith/`: private to the user, and ignored by git without the project's help. */
+/** Makes the state's folder private, and ignored by git. One of the user's own may hold more, and is left as it is. */
 export const makeStateDirectory = (directory: string): void => {
   const ignore = join(directory, ".gitignore")
   if (statOf(ignore)?.size) return
-  fs.mkdirSync(directory, { recursive: true, mode: 0o700 })
-  fs.writeFileSync(ignore, "*\n")
+  const isNew = fs.mkdirSync(directory, { recursive: true, mode: 0o700 }) !== undefined
+  if (isNew || basename(directory) === ".featuresmith") fs.writeFileSync(ignore, "*\n")
+}
+
+/** An empty file in the state's folder that only its owner can read, unless there is one. */
+export const makeStateFile = (path: string): void => {
+  makeStateDirectory(dirname(path))
+  if (!statOf(path)) fs.writeFileSync(path, "", { flag: "a", mode: 0o600 })
 }

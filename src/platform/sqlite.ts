@@ -6,8 +6,7 @@ import type * as Scope from "effect/Scope"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import { createRequire } from "node:module"
-import { dirname } from "node:path"
-import { makeStateDirectory, StorageError, storageError } from "./files.ts"
+import { makeStateFile, StorageError, storageError } from "./files.ts"
 import { lazyImport } from "./lazy.ts"
 import { nodeTooOld } from "./node-version.ts"
 
@@ -60,7 +59,7 @@ export const openStore = (
   migrations: Migrations,
 ): Effect.Effect<Sql, StorageError, Scope.Scope> =>
   Effect.gen(function* () {
-    makeStateDirectory(dirname(path))
+    makeStateFile(path)
     const sql = yield* connect({ filename: path, busyTimeout: "30 seconds" })
     const found = yield* formatVersion(sql)
     if (found > migrations.length) {

@@ -193,7 +193,7 @@ describe("init", () => {
     expect(Object.keys(mine).map(p.read)).toEqual([
       "features: [mine]",
       "cmd: echo",
-      "dist\n.featuresmith/\n",
+      "dist\n.featuresmith/\n.env\n",
       '{\n\t"scripts": {\n\t\t"test": "x",\n\t\t"codegen": "featuresmith codegen"\n\t}\n}\n',
     ])
     expect((await p.cli(["init"])).stderr).not.toMatch(/created|updated|written/)

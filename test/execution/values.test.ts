@@ -4,7 +4,7 @@ import { Features } from "featuresmith"
 import { describe, expect, it } from "vitest"
 import { agent, withModel } from "../support/agents.ts"
 import { steps } from "../support/durable.ts"
-import { calls, modelServer, toolResults } from "../support/model-server.ts"
+import { calls, toolResults } from "../support/model-server.ts"
 import { js, project, python } from "../support/project.ts"
 import { seeded } from "../support/random.ts"
 
@@ -230,38 +230,4 @@ it("images that a step attaches go to the next agent alone, and a caller's to al
     true,
     true,
   ])
-})
-
-describe("a setting that names the environment", () => {
-  it("is read, or is said to be unset", async () => {
-    const server = await modelServer(["ok"])
-    const p = project({
-      ...server.config("model: $CHOSEN"),
-      "agents/a.yml": agent(),
-      "agents/b.yml": agent("model: ${OTHER}"),
-    })
-    for (const name of ["a", "b"])
-      await p.cli(["run", name, "go"], { env: { CHOSEN: "small", OTHER: "large" } })
-    expect([server.requests.map(({ model }) => model), (await p.fail("a", ["go"])).message]).toEqual([
-      ["small", "large"],
-      expect.stringContaining("$CHOSEN, which is not set"),
-    ])
-  })
-
-  it.each([
-    "type: anthropic",
-    'apiKey: "{env:K}"',
-    'apiKey: "${K:-none}"',
-    "apiKey: os.environ/K",
-    "apiKey: Bearer $KEY",
-    'model: "${{ env.M }}"',
-  ])("in another form is a located error, as is an unknown type: %s", async (line) => {
-    const p = project({
-      "featuresmith.yml": `backends:\n  local:\n    url: http://127.0.0.1:9/v1\n    ${line}`,
-    })
-    expect(await p.cli(["check"])).toMatchObject({
-      status: 1,
-      stdout: expect.stringContaining("featuresmith.yml:4:5"),
-    })
-  })
 })

@@ -4,7 +4,7 @@ import * as Layer from "effect/Layer"
 import { isError, summarize } from "../../core/finding.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { type ConfigError, type ConfigOptions, loadConfig } from "../../discovery/config.ts"
-import { discover } from "../../discovery/discover.ts"
+import { catalogOf } from "../../discovery/discover.ts"
 import { makeProject, Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
 import type { Model, ModelShape } from "../../model/model.ts"
@@ -39,7 +39,7 @@ const errorLogger = (): OnChange => {
 const openProject = Effect.fnUntraced(function* (options: LayerOptions<unknown>, onChange: OnChange) {
   const config = yield* loadConfig(options)
   const watcher = options.watch ? yield* (yield* watching).makeWatcher : undefined
-  const rediscover = discover(config, { onRead: watcher?.follow })
+  const rediscover = catalogOf(config, { onRead: watcher?.follow })
   const project = makeProject(yield* rediscover, rediscover)
   if (watcher)
     yield* Effect.forkScoped(watcher.run(project.catalog(), Effect.tap(project.refresh, onChange)), {

@@ -9,7 +9,7 @@ import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { Config } from "../../discovery/config.ts"
-import { discover } from "../../discovery/discover.ts"
+import { catalogOf } from "../../discovery/discover.ts"
 import { makeProject, Project, type ProjectShape } from "../../discovery/project.ts"
 import { Invocation } from "../../execution/action/invocation.ts"
 import type { Running } from "../../execution/call.ts"
@@ -34,7 +34,7 @@ const closeIfDone = (old: OpenProject | undefined): void => {
 }
 
 export const openSession = (config: Config): OpenProject => {
-  const project = makeProject(Effect.runSync(discover(config)), discover(config))
+  const project = makeProject(Effect.runSync(catalogOf(config)), catalogOf(config))
   const layer = featuresLayer.pipe(
     Layer.provideMerge(runServicesLayer(new Map(), mcpIdle)),
     Layer.provideMerge(Layer.succeed(Project, project)),

@@ -1,49 +1,43 @@
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
-import { resolve } from "node:path"
-import { renderBindings } from "../../codegen/bindings.ts"
-import { writeBindings } from "../../codegen/write.ts"
-import { isError } from "../../core/finding.ts"
+import { discover } from "../../api/codegen/discover.ts"
+import { generate, type Generated } from "../../codegen/generate.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
-import { loadConfig } from "../../discovery/config.ts"
-import { diagnosticsOf } from "../../discovery/diagnostics.ts"
-import { discover } from "../../discovery/discover.ts"
+import { type Config, loadConfig } from "../../discovery/config.ts"
+import { catalogOf } from "../../discovery/discover.ts"
 import { makeWatcher } from "../../discovery/watch.ts"
-import type { StorageError } from "../../platform/files.ts"
 import { renderDiagnostics, tally } from "../diagnostics.ts"
 import { note, plural, shortPath } from "../output.ts"
 import { configOptions, failure, misuse, type Subcommand, text, toggle } from "../root.ts"
 
-export interface Generated {
-  readonly report: string
-  /** The diagnostics alone. */
-  readonly problems: string
-  readonly changed: boolean
-  readonly hasErrors: boolean
+const problemsOf = ({ diagnostics }: Generated): string =>
+  diagnostics.length > 0 ? `${renderDiagnostics(diagnostics)}\n` : ""
+
+export const reportOn = (generated: Generated, check = false): Effect.Effect<void> => {
+  const { path, changed, features, diagnostics } = generated
+  const state = changed ? (check ? "is out of date; run `featuresmith codegen`" : "written") : "is up to date"
+  return note(
+    `${problemsOf(generated)}${shortPath(path)} ${state}: ${plural(features, "feature")}, ${tally(diagnostics)}`,
+  )
 }
 
-/** With errors, the usable features are still bound. */
-export const generate = (
-  catalog: Catalog,
-  path: string,
-  { dryRun = false } = {},
-): Effect.Effect<Generated, StorageError> =>
-  Effect.map(writeBindings(path, renderBindings(catalog, path), { dryRun }), (changed) => {
-    const diagnostics = diagnosticsOf(catalog)
-    const count = plural(catalog.features().filter(({ builtin }) => !builtin).length, "feature")
-    const state = changed
-      ? dryRun
-        ? "is out of date; run `featuresmith codegen`"
-        : "written"
-      : "is up to date"
-    const problems = diagnostics.length > 0 ? `${renderDiagnostics(diagnostics)}\n` : ""
-    return {
-      changed,
-      problems,
-      hasErrors: diagnostics.some(isError),
-      report: `${problems}${shortPath(path)} ${state}: ${count}, ${tally(diagnostics)}`,
-    }
-  })
+const keepGenerating = Effect.fnUntraced(function* (config: Config, out: string | undefined) {
+  const watcher = yield* makeWatcher
+  const rediscover = catalogOf(config, { onRead: watcher.follow })
+  const catalog = yield* rediscover
+  let shown = yield* Effect.tap(generate(catalog, { out }), (generated) => reportOn(generated))
+  const again = (next: Catalog): Effect.Effect<void> =>
+    Effect.matchEffect(generate(next, { out }), {
+      onFailure: ({ message }) => note(message),
+      onSuccess: (generated) => {
+        const isNews = generated.changed || problemsOf(generated) !== problemsOf(shown)
+        shown = generated
+        return isNews ? reportOn(generated) : Effect.void
+      },
+    })
+  yield* note("Watching for changes. Ctrl-C stops.")
+  return yield* watcher.run(catalog, Effect.tap(rediscover, again))
+}, Effect.scoped)
 
 export const command: Subcommand<"codegen"> = Command.make(
   "codegen",
@@ -54,33 +48,14 @@ export const command: Subcommand<"codegen"> = Command.make(
   },
   Effect.fnUntraced(function* ({ out, check, watch }) {
     if (check && watch) return yield* misuse("--check and --watch cannot be used together")
-    const config = yield* loadConfig(yield* configOptions)
-    const path = out === undefined ? config.bindings : resolve(out)
-    const watcher = watch ? yield* makeWatcher : undefined
-    let indexError: StorageError | undefined
-    const rediscover = discover(config, {
-      onRead: watcher?.follow,
-      onIndexError: (error) => (indexError = error),
-    })
-    const catalog = yield* rediscover
-    const first = yield* generate(catalog, path, { dryRun: check })
-    yield* note(first.report)
-    if (watcher === undefined) {
-      if (indexError && !check) return yield* failure(`The index was not written: ${indexError.message}`)
-      return first.hasErrors || (check && first.changed) ? yield* failure() : undefined
-    }
-
-    let shown = first.problems
-    const again = (next: Catalog): Effect.Effect<void> =>
-      Effect.matchEffect(generate(next, path), {
-        onFailure: ({ message }) => note(message),
-        onSuccess: ({ report, problems, changed }) => {
-          const isNews = changed || problems !== shown
-          shown = problems
-          return isNews ? note(report) : Effect.void
-        },
-      })
-    yield* note("Watching for changes. Ctrl-C stops.")
-    return yield* watcher.run(catalog, Effect.tap(rediscover, again))
-  }, Effect.scoped),
+    const options = yield* configOptions
+    if (watch) return yield* keepGenerating(yield* loadConfig(options), out)
+    // A check must work in a read-only checkout, where there can be no index.
+    const catalog = yield* check
+      ? Effect.flatMap(loadConfig(options), (config) => catalogOf(config))
+      : discover(options)
+    const generated = yield* generate(catalog, { out, check })
+    yield* reportOn(generated, check)
+    return generated.hasErrors || (check && generated.changed) ? yield* failure() : undefined
+  }),
 ).pipe(Command.withDescription("Validate, update the index and write the typed bindings"))

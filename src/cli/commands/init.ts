@@ -3,13 +3,14 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { appendFileSync, readdirSync, readFileSync } from "node:fs"
 import { basename, join, relative } from "node:path"
+import { generate } from "../../codegen/generate.ts"
 import { loadConfig } from "../../discovery/config.ts"
-import { discover } from "../../discovery/discover.ts"
+import { catalogOf } from "../../discovery/discover.ts"
 import { statOf, storageError, writeAtomically } from "../../platform/files.ts"
 import { packageRoot } from "../../platform/package.ts"
 import { note, paint, shortPath } from "../output.ts"
 import { configOptions, type Subcommand } from "../root.ts"
-import { generate } from "./codegen.ts"
+import { reportOn } from "./codegen.ts"
 
 const template = join(packageRoot, "template")
 
@@ -37,13 +38,13 @@ const addScript = (path: string): string | undefined => {
   return existed ? "updated" : "created"
 }
 
-const addIgnoreRule = (path: string): string | undefined => {
+const addIgnoreRules = (path: string): string | undefined => {
   const text = statOf(path) && readFileSync(path, "utf8")
-  if (text && /^\/?\.featuresmith\/?\s*$/m.test(text)) return undefined
-  appendFileSync(
-    path,
-    `${text === undefined ? "node_modules/\n" : text && !text.endsWith("\n") ? "\n" : ""}.featuresmith/\n`,
-  )
+  const present = (text ?? "").split("\n").map((line) => line.trim().replace(/^\/|[/*]$/g, ""))
+  const rules = [...(text === undefined ? ["node_modules/"] : []), ".featuresmith/", ".env"]
+  const missing = rules.filter((rule) => !present.includes(rule.replace("/", "")))
+  if (missing.length === 0) return undefined
+  appendFileSync(path, `${text && !text.endsWith("\n") ? "\n" : ""}${missing.join("\n")}\n`)
   return text === undefined ? "created" : "updated"
 }
 
@@ -56,12 +57,12 @@ export const command: Subcommand<"init"> = Command.make(
     if (options.config === undefined && !statOf(join(here, "featuresmith.yaml")))
       yield* create(join(here, "featuresmith.yml"), join(template, "featuresmith.yml"))
     yield* change(join(here, "package.json"), () => addScript(join(here, "package.json")))
-    yield* change(join(here, ".gitignore"), () => addIgnoreRule(join(here, ".gitignore")))
+    yield* change(join(here, ".gitignore"), () => addIgnoreRules(join(here, ".gitignore")))
 
     const config = yield* loadConfig(options)
     const root = config.roots.find(({ origin, skillsOnly }) => origin === "project" && !skillsOnly)
     // Samples refer to each other, and would only get in the way of features that are already there.
-    const isEmpty = (yield* discover(config)).election.entries.every(
+    const isEmpty = (yield* catalogOf(config)).election.entries.every(
       ({ file }) => file.root.origin !== "project",
     )
     const samples =
@@ -72,8 +73,7 @@ export const command: Subcommand<"init"> = Command.make(
       .sort()) {
       yield* create(join(root?.path ?? here, relative(join(template, "features"), source)), source)
     }
-    if (!statOf(config.bindings))
-      yield* note((yield* generate(yield* discover(config), config.bindings)).report)
+    if (!statOf(config.bindings)) yield* reportOn(yield* generate(yield* catalogOf(config)))
     const next = samples.length > 0 ? "npx featuresmith run welcome Ada" : "npx featuresmith list"
     yield* note(
       `\nTry:  ${next}\nThen import { actions, agents, workflows } from "./${basename(config.bindings)}"`,

@@ -5,7 +5,7 @@ import { rmSync } from "node:fs"
 import { join } from "node:path"
 import { crc32 } from "node:zlib"
 import { kinds } from "../../core/kinds.ts"
-import { makeStateDirectory, type StorageError } from "../../platform/files.ts"
+import { makeStateFile, type StorageError } from "../../platform/files.ts"
 import { version } from "../../platform/package.ts"
 import { connect, formatVersion, inFile, isDamage, type Sql } from "../../platform/sqlite.ts"
 import type { Config } from "../config.ts"
@@ -60,7 +60,7 @@ export const withIndex = <A>(
 ): Effect.Effect<A, StorageError> => {
   const filename = indexPath(config)
   const attempt = Effect.gen(function* () {
-    makeStateDirectory(config.stateDirectory)
+    makeStateFile(filename)
     // A rollback journal leaves one plain file, which any SQLite tool can read from a read-only place.
     const sql = yield* connect({ filename, disableWAL: true, busyTimeout: "30 seconds" })
     yield* ensureTables(sql, config)

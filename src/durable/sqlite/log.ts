@@ -29,7 +29,7 @@ export class Log {
   constructor(path: string, sync: boolean) {
     this.#path = path
     this.#sync = sync
-    this.#file = fs.openSync(path, "wx")
+    this.#file = fs.openSync(path, "wx", 0o600)
     // So that the name survives a power cut too. Windows cannot open a folder, and does not need to.
     if (sync && process.platform !== "win32") {
       const folder = fs.openSync(dirname(path), "r")

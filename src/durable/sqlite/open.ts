@@ -30,7 +30,7 @@ export const openRunsFile: (
     yield* Effect.scoped(openStore(path, runsMigrations))
   const tables = new RunTables(sql, "")
   const becomeOwner = Effect.gen(function* () {
-    mkdirSync(owners, { recursive: true })
+    mkdirSync(owners, { recursive: true, mode: 0o700 })
     const stale = leftBehind(owners)
     const needed = stale.length > 0 ? yield* tables.owners() : undefined
     for (const file of stale) if (!needed?.has(file.owner)) rmSync(file.path, { force: true })

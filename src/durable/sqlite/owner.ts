@@ -28,6 +28,7 @@ export const isAlive = (folder: string, owner: string): boolean => {
 /** The files of owners that have died, logs included. A young one may be about to be locked. */
 export const leftBehind = (folder: string): Array<{ readonly owner: string; readonly path: string }> =>
   readdirSync(folder)
+    .filter((name) => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}(\.|$)/.test(name))
     .map((name) => ({ owner: name.split(".", 1)[0] ?? "", path: join(folder, name) }))
     .filter(
       ({ owner, path }) => Date.now() - (statOf(path)?.mtimeMs ?? 0) > 60_000 && !isAlive(folder, owner),

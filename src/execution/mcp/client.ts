@@ -19,6 +19,7 @@ import { toData } from "../../core/data.ts"
 import { McpError } from "../../core/errors.ts"
 import type { Limits } from "../../core/limits.ts"
 import { messageOf, parseJson } from "../../core/text.ts"
+import { expandEnvironment } from "../../definition/environment.ts"
 import type { McpServer } from "../../definition/feature.ts"
 import { rootCause } from "../../platform/files.ts"
 import { version } from "../../platform/package.ts"
@@ -53,16 +54,24 @@ const mask = (text: string, secrets: Expanded, which = /^/): string =>
 /** Reads `$NAME` from the environment, and notes each value. */
 const expander =
   (server: string, secrets: Expanded) =>
-  (text: string): string =>
-    text.replace(/\$\$|\$\{(\w+)\}|\$([A-Z_][A-Z\d_]*)/g, (whole, braced?: string, bare?: string) => {
-      if (whole === "$$") return "$"
-      const name =
-        bare === "MCP_AUTH" ? `MCP_${server.toUpperCase().replace(/\W/g, "_")}_AUTH` : (braced ?? bare ?? "")
-      const value = process.env[name]
-      if (value === undefined) throw new Error(`the environment variable ${name} is not set`)
-      if (value.length >= 8) secrets.set(name, value)
+  (text: string): string => {
+    const nameFor = (written: string): string =>
+      written === "MCP_AUTH" ? `MCP_${server.toUpperCase().replace(/\W/g, "_")}_AUTH` : written
+    const read = (written: string): string | undefined => {
+      const value = process.env[nameFor(written)]
+      if (value !== undefined && value.length >= 8) secrets.set(nameFor(written), value)
       return value
-    })
+    }
+    return Result.getOrThrowWith(
+      expandEnvironment(text, read),
+      (unset) => new Error(`the environment variable ${nameFor(unset)} is not set`),
+    )
+  }
+
+/** A value that was put into a shell's script would be code. The shell reads `env` itself. */
+const isShellScript = (command: string, before: string | undefined): boolean =>
+  /(^|[\\/])(ba|z|da|k|fi|pw|power)?sh(ell)?(\.exe)?$/i.test(command) &&
+  /^-(\w*c|command)$/i.test(before ?? "")
 
 const transportOf = (
   { name, transport }: McpServer,
@@ -78,8 +87,8 @@ const transportOf = (
   }
   const launch = {
     command: transport.command,
-    args: transport.args.map((text) =>
-      text.startsWith("Authorization:") ? text.replace("$MCP_AUTH", expand) : text,
+    args: transport.args.map((text, i, all) =>
+      isShellScript(transport.command, all[i - 1]) ? text : expand(text),
     ),
     // PATH, HOME and the like, and nothing else: the server is not shown our API keys.
     env: { ...getDefaultEnvironment(), ...Record.map(transport.env, expand) },
