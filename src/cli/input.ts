@@ -1,13 +1,15 @@
 /** A feature's input from the command line: operands, its own flags, `--input` and stdin. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Result from "effect/Result"
-import { readValue } from "../core/numerals.ts"
+import { mayHoldNumerals, readUnsettled, readValue } from "../core/numerals.ts"
 import { asText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import { fill } from "../definition/template.ts"
 import type { RunOptions } from "../execution/options.ts"
 import type { Parameter } from "../schema/json-schema.ts"
+import { conform } from "../schema/validate.ts"
 import { plural } from "./output.ts"
 import { misuse, type Stop } from "./root.ts"
 import { readStdin } from "./stdin.ts"
@@ -21,6 +23,29 @@ export interface Given {
   readonly stdin: boolean
 }
 
+/** A parameter's schema settles whether 1.10 is a number or those digits. What is wrong is left for the call to name. */
+const readInput = (json: string, parameters: ReadonlyArray<Parameter>): Result.Result<unknown, string> =>
+  Result.map(Result.all([readValue(json), readUnsettled(json)]), ([plain, exact]) => {
+    const settle = (value: unknown, unsettled: unknown, parameter: Parameter | undefined): unknown =>
+      parameter
+        ? Result.getOrElse(
+            conform(parameter.schema, unsettled, { coerce: true, defaults: false }),
+            () => value,
+          )
+        : value
+    if (!mayHoldNumerals(json)) return plain
+    if (Predicate.isObject(plain) && Predicate.isObject(exact))
+      return Record.map(plain, (value, key) =>
+        settle(
+          value,
+          exact[key],
+          parameters.find(({ name }) => name === key),
+        ),
+      )
+    const items = [exact].flat()
+    return [plain].flat().map((value, i) => settle(value, items[i], parameters[i]))
+  })
+
 export const gatherInput: (
   feature: Feature,
   parameters: ReadonlyArray<Parameter> | undefined,
@@ -32,7 +57,9 @@ export const gatherInput: (
 ) {
   const explicit = inline === "-" || args.includes("-")
   const piped = explicit ? ((yield* readStdin({ needed: true })) ?? "") : ""
-  const parsed = inline === undefined ? Result.succeed({}) : readValue(inline === "-" ? piped : inline)
+  const unflagged = (parameters ?? []).filter(({ name }) => !(name in flagged))
+  const parsed =
+    inline === undefined ? Result.succeed({}) : readInput(inline === "-" ? piped : inline, unflagged)
   if (Result.isFailure(parsed)) return yield* misuse(`--input is not JSON: ${parsed.failure}`)
   const named = { ...(Predicate.isObject(parsed.success) && parsed.success), ...flagged }
   const values: Array<unknown> = [
@@ -49,7 +76,7 @@ export const gatherInput: (
   }
 
   // Stdin is left alone once the input is complete, so that a shell loop keeps its own lines.
-  const open = (parameters ?? []).filter(({ name }) => !(name in named))
+  const open = unflagged.filter(({ name }) => !(name in named))
   // A program is shown further operands. A script or a workflow would silently go without them.
   if (feature.parameters && feature.form !== "command" && feature.kind !== "cmd" && args.length > open.length)
     return yield* misuse(

@@ -112,6 +112,17 @@ it("on its own a value is its text, and half a surrogate pair is no argument", a
   )
 })
 
+it.each([
+  ["{ type: string }", '{"id": 1.10}', '"1.10"'],
+  ["{ type: string }", "[1.10]", '"1.10"'],
+  ["{ type: string }", "1e3", '"1e3"'],
+  ["{ type: number }", '{"id": 1.10}', "1.1"],
+  ["{ type: array, items: { type: string } }", '{"id": [1.10, 2.0]}', '["1.10","2.0"]'],
+])("a number in --input keeps its digits where text is wanted: %s, %s", async (schema, input, expected) => {
+  const p = project({ "actions/t.js": js("({ id }) => JSON.stringify(id)", `arguments: { id: ${schema} }`) })
+  expect((await p.cli(["run", "t", "--input", input])).stdout).toBe(`${expected}\n`)
+})
+
 describe("a number from a model", () => {
   const tool = (type: string) => ({
     "actions/t.js": js("({ id }) => `${typeof id} ${id}`", `arguments: { id: { type: ${type} } }`),
