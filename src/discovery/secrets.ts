@@ -20,6 +20,13 @@ export const withoutCredentials = (text: string): string =>
     ? text.replace(/:\/\/[^\s"]{1,2000}/g, (url) => url.replace(credentials, "<redacted>"))
     : text
 
+/** Some gateways take a token as a part of their path. */
+export const withoutPathTokens = ({ pathname }: URL, text: string): string =>
+  pathname
+    .split("/")
+    .filter(looksSecret)
+    .reduce((left, token) => left.replaceAll(token, "<redacted>"), text)
+
 export interface Secrets {
   /** The keys that are set now, each with its backend's name. */
   readonly keys: () => Array<readonly [backend: string, key: string]>

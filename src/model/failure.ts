@@ -4,6 +4,7 @@ import * as Result from "effect/Result"
 import { HttpError, type HttpReason } from "../core/errors.ts"
 import { asText, parseJson } from "../core/text.ts"
 import type { Backend } from "../discovery/config.ts"
+import { withoutPathTokens } from "../discovery/secrets.ts"
 
 const advice: Record<HttpReason, readonly [what: string, next: string]> = {
   BadRequest: [
@@ -56,8 +57,9 @@ export const failureOf =
   ({ name, url }: Backend, redact: (text: string) => string): Fail =>
   (reason, { said, status, retryAfter } = {}) => {
     const [what, next] = advice[reason]
-    const { origin, pathname } = new URL(url)
-    const serverMessage = said ? redact(said).slice(0, 2000) : undefined
-    const message = `The backend "${name}" (${origin}${pathname}) ${what}${status ? ` (${status})` : ""}${serverMessage ? `: ${serverMessage}` : "."}\n${next}`
+    const address = new URL(url)
+    const shown = address.origin + withoutPathTokens(address, address.pathname)
+    const serverMessage = said ? withoutPathTokens(address, redact(said)).slice(0, 2000) : undefined
+    const message = `The backend "${name}" (${shown}) ${what}${status ? ` (${status})` : ""}${serverMessage ? `: ${serverMessage}` : "."}\n${next}`
     return new HttpError({ message, reason, status, serverMessage, retryAfter })
   }

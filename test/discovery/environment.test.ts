@@ -43,6 +43,16 @@ describe("a setting that names the environment", () => {
 })
 
 describe("the forms of a reference", () => {
+  it("keep a token in an address out of errors, also where the server repeats it", async () => {
+    const server = await modelServer([(response) => response.writeHead(404).end("No /s3cr3t-t0ken/v1")])
+    const p = project({
+      "featuresmith.yml": `backends: { local: { url: "${new URL(server.url).origin}/$TOKEN/v1" } }`,
+      "agents/a.yml": agent(),
+    })
+    const { stderr } = await p.cli(["run", "a", "go"], { env: { TOKEN: "s3cr3t-t0ken" } })
+    expect(stderr).toContain("/<redacted>/v1) does not have that address or model (404): No /<redacted>/v1")
+  })
+
   it("work in an address, a key and a model, and a value is not read again", async () => {
     const server = await modelServer(["ok"])
     const p = project({
