@@ -26,6 +26,9 @@ export type Slot = typeof Slot.Type
 export const Redo = Schema.Union([Schema.Literal("changed"), Schema.Array(Schema.String)])
 export type Redo = typeof Redo.Type
 
+export const namedBy = (redo: Redo | undefined, ...names: ReadonlyArray<string | undefined>): boolean =>
+  Array.isArray(redo) && names.some((name) => redo.includes(name))
+
 export const RunEntry = Schema.TaggedUnion({
   /** A feature, a model's turn, a tool call or a note. It has finished if it has a `result`. */
   Work: {

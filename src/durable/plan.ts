@@ -1,7 +1,7 @@
 /** What a resume would do, told from the record alone: nothing runs. */
 import { type Feature, stepsOf } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { entryKeys, pathTo, type Redo } from "./entries.ts"
+import { entryKeys, namedBy, pathTo, type Redo } from "./entries.ts"
 import type { History } from "./history.ts"
 import { featureOf, hasChanged, marksFor } from "./redo.ts"
 import { align, doubtAbout } from "./slots.ts"
@@ -20,7 +20,7 @@ export interface PlanLine {
 
 export const planOf = (history: History, catalog: Catalog, redo: Redo | undefined): Array<PlanLine> => {
   if (redo) for (const [key, entry] of marksFor(history, catalog, redo)) history.set(key, entry)
-  const isNamed = (name: string): boolean => Array.isArray(redo) && redo.includes(name)
+
   const lines = new Map<string, PlanLine>()
   const add = (
     step: ReadonlyArray<string>,
@@ -36,7 +36,7 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
     const recorded = history.get(entryKeys.slots(workflow, "steps"), "Slots")?.slots ?? []
     const alignment = align(stepsOf(workflow, "steps"), recorded, catalog)
     for (const slot of alignment.slotOf.values()) {
-      const doubt = isNamed(slot.label) ? undefined : doubtAbout(slot, alignment, path, history)
+      const doubt = namedBy(redo, slot.label) ? undefined : doubtAbout(slot, alignment, path, history)
       if (history.knows(pathTo(path, slot.slot))) visit(pathTo(path, slot.slot), trail, false)
       else add([...trail, slot.label], doubt ? "stop" : "run", doubt ?? "it has not run")
     }
@@ -63,7 +63,7 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
     }
     const cause = changed
       ? "its files have changed"
-      : isNamed(entry.label ?? entry.name)
+      : namedBy(redo, entry.label ?? entry.name)
         ? "it was named"
         : "a part of it is redone"
     if (entry.redo === "afresh") return add(trail, "redo", cause, changed)

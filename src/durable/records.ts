@@ -114,6 +114,15 @@ const readerOf = <E>({ query, damaged }: Keeping<E>, row: RunRow): Pick<Store<E>
   damaged: (what) => damaged(row.id, what),
 })
 
+/** `holds` tells whether this process's claim on the run still does. */
+export const whileOwned = <E>(
+  { id }: RunRow,
+  holds: Effect.Effect<boolean, E>,
+): Effect.Effect<void, E | RunError> =>
+  Effect.flatMap(holds, (mine) =>
+    mine ? Effect.void : Effect.fail(runError(id, "Owned", "has passed to another process")),
+  )
+
 export const storeOf = <E>(
   keeping: Keeping<E>,
   row: RunRow,
@@ -122,10 +131,9 @@ export const storeOf = <E>(
   ...readerOf(keeping, row),
   rows,
   write: (batch) =>
-    Effect.flatMap(
+    whileOwned(
+      row,
       keeping.query((tables) => tables.write(row, batch)),
-      (written) =>
-        written ? Effect.void : Effect.fail(runError(row.id, "Owned", "has passed to another process")),
     ),
 })
 

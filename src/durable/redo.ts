@@ -4,7 +4,7 @@ import { suggestOrList } from "../core/suggest.ts"
 import { callSteps, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Work } from "../execution/journal.ts"
-import { parentOf, type Redo, type RunEntry, type WorkEntry } from "./entries.ts"
+import { namedBy, parentOf, type Redo, type RunEntry, type WorkEntry } from "./entries.ts"
 import { fingerprint } from "./fingerprint.ts"
 import type { History } from "./history.ts"
 import type { Ledger } from "./ledger.ts"
@@ -40,8 +40,6 @@ const questioned = function* (
 
 /** The entries that `redo` changes. */
 export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<string, RunEntry> => {
-  const isNamed = (...names: ReadonlyArray<string | undefined>): boolean =>
-    redo !== "changed" && names.some((name) => name !== undefined && redo.includes(name))
   const features = [...history.within("")].flatMap(([key, entry]) =>
     entry._tag === "Work" && entry.files !== undefined ? [[key, entry] as const] : [],
   )
@@ -49,7 +47,7 @@ export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<st
   const chosen = features.filter(([key, entry]) =>
     redo === "changed"
       ? (entry.result !== undefined || history.hasFinished(key)) && hasChanged(entry, catalog)
-      : isNamed(entry.label, entry.name),
+      : namedBy(redo, entry.label, entry.name),
   )
   const from =
     redo === "changed" ? 0 : chosen.reduce((first, [, { order }]) => Math.min(first, order), Infinity)
@@ -70,7 +68,7 @@ export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<st
     if (entry._tag !== "Call") continue
     const work = marks.get(entry.work)
     const affected =
-      isNamed(entry.name) || (redo !== "changed" && work?._tag === "Work" && work.redo !== "check")
+      namedBy(redo, entry.name) || (redo !== "changed" && work?._tag === "Work" && work.redo !== "check")
     if (affected) marks.set(key, { ...entry, optional: true, passed: undefined })
   }
   return marks

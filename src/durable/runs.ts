@@ -21,6 +21,9 @@ export const runStatuses = [
 ] as const
 export type RunStatus = (typeof runStatuses)[number]
 
+/** Not even a redo takes such a run up again. */
+export const isCalledOff = (status: RunStatus): boolean => status === "rejected" || status === "cancelled"
+
 export interface RunSummary {
   readonly id: string
   /** `kind/name`, for a run that is one call of a feature. */

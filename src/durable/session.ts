@@ -9,7 +9,7 @@ import type { Listener } from "../core/events.ts"
 import { mapPlain } from "../core/plain.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Unpacking } from "./codec.ts"
-import { entryKeys, type Redo } from "./entries.ts"
+import { entryKeys, namedBy, type Redo } from "./entries.ts"
 import { type PendingApproval, type RunError, type RunSuspended, stopped, suspended } from "./errors.ts"
 import { InputDigests } from "./fingerprint.ts"
 import type { Format1Rows } from "./format-1/rows.ts"
@@ -97,8 +97,7 @@ export class Session {
 
   /** Whether `redo` names one of these. */
   redoes(...names: ReadonlyArray<string | undefined>): boolean {
-    const { redo } = this.sitting
-    return Array.isArray(redo) && names.some((name) => redo.includes(name))
+    return namedBy(this.sitting.redo, ...names)
   }
 
   /** `change` is 1 as a call from `caller` starts, and -1 as it ends. */

@@ -24,7 +24,7 @@ import {
   rowOf,
   storedOrigin,
 } from "../records.ts"
-import type { Origin, ResumeOptions, RunRecords } from "../runs.ts"
+import { isCalledOff, type Origin, type ResumeOptions, type RunRecords } from "../runs.ts"
 import type { RunRow, RunTables } from "../tables.ts"
 import { ClusterError, clusterError, clusterTables, filesOfRun } from "./database.ts"
 
@@ -185,14 +185,11 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
         const approved = yield* records.approve(id, only)
         if (yield* queue({ ...row, status: "waiting" })) return approved
         const { status } = yield* rowOf(keeping, id)
-        return status === "rejected" || status === "cancelled"
-          ? yield* runError(id, "NotWaiting", `has just been ${status}`)
-          : approved
+        return isCalledOff(status) ? yield* runError(id, "NotWaiting", `has just been ${status}`) : approved
       }),
       resume: Effect.fnUntraced(function* (id, { redo } = {}) {
         const row = yield* rowOf(keeping, id)
-        if (row.status === "rejected" || row.status === "cancelled")
-          return yield* runError(id, "Ended", `was ${row.status}`)
+        if (isCalledOff(row.status)) return yield* runError(id, "Ended", `was ${row.status}`)
         if (redo === undefined) {
           if (row.status === "failed" || row.status === "queued") yield* queue(row)
           return undefined

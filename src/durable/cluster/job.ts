@@ -18,7 +18,7 @@ import { encode } from "../codec.ts"
 import { RunError, runError } from "../errors.ts"
 import { fingerprint } from "../fingerprint.ts"
 import { journaled } from "../journaled.ts"
-import { type Keeping, originOf, rowOf, storeOf } from "../records.ts"
+import { type Keeping, originOf, rowOf, storeOf, whileOwned } from "../records.ts"
 import type { StoreFailure } from "../store.ts"
 import { type Claim, type Ending, endingOf } from "../tables.ts"
 import { filesOfRun } from "./database.ts"
@@ -80,9 +80,9 @@ export const runJob: (
       const rows = yield* query((tables) => tables.entries(row))
       const why = misfit(job, feature, rows.length > 0, catalog)
       if (why) return yield* new RunError({ runId: id, reason: "Mismatch", message: why })
-      const confirm = Effect.flatMap(
+      const confirm = whileOwned(
+        row,
         query((tables) => tables.isRunning(row)),
-        (mine) => (mine ? Effect.void : Effect.fail(runError(id, "Owned", "has passed to another process"))),
       )
       const result = yield* journaled(startFeature(feature, input, options, { checking: "mend" }), {
         runId: id,

@@ -1,6 +1,6 @@
 /** The rows that format 1 stored of a run, and which of them a resume has come for. */
 import * as Schema from "effect/Schema"
-import { flag, type Redo } from "../entries.ts"
+import { flag, namedBy, type Redo } from "../entries.ts"
 import { PendingApproval } from "../errors.ts"
 import type { PlanLine } from "../plan.ts"
 import type { Session } from "../session.ts"
@@ -97,8 +97,7 @@ export const format1Plan = (timeline: ReadonlyArray<Trace>, redo: Redo | undefin
   timeline
     .filter(({ kind, status }) => status === "done" && kind !== "model" && kind !== "tool")
     .map(({ label, name }) => {
-      const named = Array.isArray(redo) && (redo.includes(label) || redo.includes(name))
-      const [verdict, why] = named
+      const [verdict, why] = namedBy(redo, label, name)
         ? (["redo", "it was named"] as const)
         : (["keep", "it has finished"] as const)
       return { step: [label ?? name], verdict, why, changed: false, count: 1 }

@@ -27,7 +27,7 @@ import {
   storedOrigin,
   storeOf,
 } from "../records.ts"
-import type { DurableError, Origin, RecordOptions, RunsShape } from "../runs.ts"
+import { type DurableError, isCalledOff, type Origin, type RecordOptions, type RunsShape } from "../runs.ts"
 import type { Sitting } from "../session.ts"
 import type { StoreFailure } from "../store.ts"
 import { endingOf, type RunRow, type SummaryRow } from "../tables.ts"
@@ -104,8 +104,7 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
   const objectionTo = (row: RunRow, origin: Origin | undefined): RunError | undefined => {
     if (row.status === "running")
       return runError(row.id, "Owned", "is being run already, by this or another live process")
-    if (row.status === "rejected" || row.status === "cancelled")
-      return runError(row.id, "Ended", `was ${row.status}`)
+    if (isCalledOff(row.status)) return runError(row.id, "Ended", `was ${row.status}`)
     const why =
       'was started with another feature or input. Resume it, choose another id, or run what differs with --redo-changed (redo: "changed")'
     return origin && !isSameOrigin(row, origin, project.catalog())
