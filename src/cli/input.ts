@@ -25,7 +25,9 @@ export interface Given {
 
 /** A parameter's schema settles whether 1.10 is a number or those digits. What is wrong is left for the call to name. */
 const readInput = (json: string, parameters: ReadonlyArray<Parameter>): Result.Result<unknown, string> =>
-  Result.map(Result.all([readValue(json), readUnsettled(json)]), ([plain, exact]) => {
+  Result.map(readValue(json), (plain) => {
+    if (!mayHoldNumerals(json)) return plain
+    const exact = Result.getOrUndefined(readUnsettled(json))
     const settle = (value: unknown, unsettled: unknown, parameter: Parameter | undefined): unknown =>
       parameter
         ? Result.getOrElse(
@@ -33,7 +35,6 @@ const readInput = (json: string, parameters: ReadonlyArray<Parameter>): Result.R
             () => value,
           )
         : value
-    if (!mayHoldNumerals(json)) return plain
     if (Predicate.isObject(plain) && Predicate.isObject(exact))
       return Record.map(plain, (value, key) =>
         settle(

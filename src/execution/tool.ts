@@ -30,6 +30,9 @@ const listOnly: ReadonlyArray<Parameter> = [
   { name: "args", required: false, schema: { type: "array", items: { type: "string" } } },
 ]
 
+export const notAnObject = (args: unknown): string =>
+  `the arguments must be a JSON object, but are ${showValue(args).slice(0, 200)}`
+
 const describe = (feature: Feature, catalog: Catalog): ToolForm => {
   const { parameters: declared, forwarded } = catalog.signature(feature)
   const parameters =
@@ -41,8 +44,7 @@ const describe = (feature: Feature, catalog: Catalog): ToolForm => {
       feature.tool?.description || feature.description || `Runs the ${feature.kind} ${feature.name}`,
     parameters: objectSchema(parameters),
     input: (args) => {
-      if (!Predicate.isObject(args))
-        return Result.fail(`the arguments must be a JSON object, but are ${showValue(args).slice(0, 200)}`)
+      if (!Predicate.isObject(args)) return Result.fail(notAnObject(args))
       return Result.map(conformArguments(parameters, args, { coerce: true }), ({ named }) => {
         if (parameters === listOnly) return named.args ?? []
         const prompt = feature.form === "agent" ? named[promptArgument(feature)] : undefined

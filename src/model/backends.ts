@@ -34,11 +34,11 @@ export const makeBackends = (
         const message = `No backend is named "${name}" in featuresmith.yml (${hint})`
         return yield* new HttpError({ reason: "Misconfigured", message })
       }
-      const url = Result.getOrElse(expandEnvironment(backend.url), () => "")
+      const expanded = expandEnvironment(backend.url)
+      const url = Result.getOrElse(expanded, () => "")
       if (!isHttpUrl(url)) {
-        const unset = Result.getOrUndefined(Result.flip(expandEnvironment(backend.url)))
-        const why = unset
-          ? `names $${unset}, which is not set`
+        const why = Result.isFailure(expanded)
+          ? `names $${expanded.failure}, which is not set`
           : "is not an http or https URL once the environment is read"
         return yield* new HttpError({
           reason: "Misconfigured",

@@ -8,7 +8,7 @@ import type { Message, ToolCall } from "../../core/message.ts"
 import { readUnsettled } from "../../core/numerals.ts"
 import { substanceOf } from "../../core/result.ts"
 import { didYouMean, suggestOrList } from "../../core/suggest.ts"
-import { asText, showValue } from "../../core/text.ts"
+import { asText } from "../../core/text.ts"
 import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { ToolSpec } from "../../model/model.ts"
@@ -20,7 +20,7 @@ import type { Call, Running } from "../call.ts"
 import { execute, type Order } from "../execute.ts"
 import { whenReady } from "../journal.ts"
 import { McpClients, type McpTool } from "../services.ts"
-import { asTool, wireName } from "../tool.ts"
+import { asTool, notAnObject, wireName } from "../tool.ts"
 
 export interface Tool {
   /** Under the name that the model sees. */
@@ -104,9 +104,7 @@ const mcpTool = (tool: McpTool, name: string, ask: boolean): Tool => ({
     })
     const input = Result.getOrUndefined(checked)
     if (!Predicate.isObject(input)) {
-      const problem = Result.isFailure(checked)
-        ? checked.failure
-        : `the arguments must be a JSON object, but are ${showValue(given).slice(0, 200)}`
+      const problem = Result.isFailure(checked) ? checked.failure : notAnObject(given)
       return yield* invalidInput({ kind: "tool", name: tool.name }, problem)
     }
     if (ask)
