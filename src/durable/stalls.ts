@@ -1,5 +1,5 @@
 /** A run's time stands still while it waits long for its store, so that an outage times no call out. */
-import type * as Clock from "effect/Clock"
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -9,6 +9,7 @@ const stallFrom = 250
 
 export class Stalls {
   readonly #waits = new Set<{ readonly since: number; over?: Deferred.Deferred<void> }>()
+  #real: Clock.Clock | undefined
   #lostMillis = 0
   #lastEnded = 0
 
@@ -17,7 +18,8 @@ export class Stalls {
       const wait: { readonly since: number; over?: Deferred.Deferred<void> } = { since: performance.now() }
       this.#waits.add(wait)
       return Effect.ensuring(
-        operation,
+        // On the run's own clock, a pause between two tries of the store would wait for itself.
+        this.#real ? Effect.provideService(operation, Clock.Clock, this.#real) : operation,
         Effect.sync(() => {
           const now = performance.now()
           if (now - wait.since >= stallFrom) {
@@ -32,6 +34,7 @@ export class Stalls {
   }
 
   clock(real: Clock.Clock): Clock.Clock {
+    this.#real = real
     const waitsOver = Effect.suspend(() =>
       Effect.forEach([...this.#waits], (wait) =>
         this.#waits.has(wait) ? Deferred.await((wait.over ??= Deferred.makeUnsafe())) : Effect.void,

@@ -167,3 +167,25 @@ it("time without the database counts against no timeout", async () => {
   postgres.start()
   expect([(await cli(p, "runs", "resume", "r")).stdout, p.lines("log")]).toEqual(["mail\n", ["wait", "mail"]])
 })
+
+it("a run goes on when the database fails between its write and its next step", async () => {
+  const p = project({
+    ...steps("mail"),
+    "actions/card.js": waitForGo,
+    "workflows/w.yml": "steps: [{ action: card }, { action: mail }]",
+  })
+  const { worker, cli, sql } = newCluster()
+  const { output } = await worker(p)
+  await cli(p, "run", "w", "--run-id", "r", "--detach")
+  await eventually(() => p.lines("log")).toEqual(["wait"])
+  // A write does not name this column, and the check before a step does.
+  sql("ALTER TABLE featuresmith_run RENAME status TO away")
+  p.write({ go: "" })
+  await sleep(1500)
+  sql("ALTER TABLE featuresmith_run RENAME away TO status")
+  await eventually(() => sql("SELECT status FROM featuresmith_run")).toEqual(["done"])
+  expect([p.lines("log"), output.stderr.match(/Waiting for the database/g)?.length]).toEqual([
+    ["wait", "mail"],
+    1,
+  ])
+})

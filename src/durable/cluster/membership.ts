@@ -21,10 +21,11 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { Config } from "../../discovery/config.ts"
 import type { RunTables, TableError } from "../tables.ts"
 import { type ClusterError, clusterTables, orClusterError } from "./database.ts"
+import type { Outages } from "./outages.ts"
 
 /** A run whose worker is lost this often, with no step finished in between, fails. */
 const mostTakeovers = 3
-/** A worker must be missed in this many looks, so that all get to speak once the database is back. */
+/** A worker must be missed in this many looks. */
 const looksBeforeTakeover = 3
 
 const living = RunnerStorage.use(({ getRunners }) =>
@@ -47,11 +48,15 @@ const takeOverFrom = (
       THEN ${`Its worker was lost ${mostTakeovers} times at one step, which may be what ends them`} END
   FROM lost WHERE mine.number = lost.number AND status = 'running' AND owner = ${owner}`
 
-const caretaker = Effect.fnUntraced(function* (beat: Duration.Duration, kept: Config["runs"]) {
+const caretaker = Effect.fnUntraced(function* (
+  beat: Duration.Duration,
+  kept: Config["runs"],
+  allHadTime: () => boolean,
+) {
   const tables = yield* clusterTables
   let missed = new Map<string, number>()
   const look = Effect.gen(function* () {
-    const owners = [...(yield* tables.owners())]
+    const owners = allHadTime() ? [...(yield* tables.owners())] : []
     const alive = yield* living
     missed = new Map(
       owners.flatMap((owner) => (alive.has(owner) ? [] : [[owner, (missed.get(owner) ?? 0) + 1]])),
@@ -71,6 +76,7 @@ export const membershipLayer = (
   name: string,
   silence: Duration.Duration,
   kept: Config["runs"],
+  outages: Outages,
 ): Layer.Layer<never, ClusterError, SqlClient> => {
   const beat = Duration.min(Duration.seconds(1), Duration.divideUnsafe(silence, 6))
   const settings = ShardingConfig.layer({
@@ -88,9 +94,11 @@ export const membershipLayer = (
     Layer.provide([MessageStorage.layerNoop, RunnerHealth.layerNoop]),
     Layer.provide(settings),
   )
+  // No worker can be heard while the database is away, so its time starts again when that is back.
+  const allHadTime = (): boolean => outages.millisSinceLast > Duration.toMillis(silence)
   const seen = Effect.repeat(living, { schedule: Schedule.spaced(20), until: (alive) => alive.has(name) })
   return Layer.merge(
-    Singleton.make("featuresmith", Effect.withTracerEnabled(caretaker(beat, kept), false)),
+    Singleton.make("featuresmith", Effect.withTracerEnabled(caretaker(beat, kept, allHadTime), false)),
     Layer.effectDiscard(seen),
   ).pipe(
     Layer.provide(sharding),

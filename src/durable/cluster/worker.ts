@@ -1,24 +1,23 @@
 /** A worker: takes queued runs while it has room, and keeps each until it ends or waits. */
+import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import * as Queue from "effect/Queue"
-import * as Schedule from "effect/Schedule"
-import * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
 import { hostname } from "node:os"
-import { messageOf } from "../../core/text.ts"
-import { newestCatalog, Project } from "../../discovery/project.ts"
+import { Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
-import { rootCause, type StorageError, storageError } from "../../platform/files.ts"
+import { type StorageError, storageError } from "../../platform/files.ts"
 import { type RunError, runError } from "../errors.ts"
 import type { Keeping } from "../records.ts"
-import type { RunTables, TableError } from "../tables.ts"
+import type { RunTables } from "../tables.ts"
 import { type ClusterError, type ClusterOptions, clusterTables, databaseLayer } from "./database.ts"
 import { filesOfWorker, type Job, runJob } from "./job.ts"
 import { membershipLayer } from "./membership.ts"
+import { Outages } from "./outages.ts"
 
 export interface WorkerOptions extends ClusterOptions {
   /** Runs at once. Default 32. */
@@ -34,21 +33,6 @@ export const workerName = ({ host = hostname(), port }: Pick<WorkerOptions, "hos
   port === undefined ? host : `${host}:${port}`
 
 const pollMillis = 250
-const backOff = Schedule.min([Schedule.exponential("100 millis"), Schedule.spaced("1 second")])
-
-/** A result waits for the database, however long that takes: it is all that keeps its step from running again. */
-const patiently = <A>(query: Effect.Effect<A, TableError>): Effect.Effect<A, TableError> => {
-  const attempt = Effect.withTracerEnabled(query, false)
-  const isPassing = (error: TableError): boolean => !Schema.isSchemaError(error)
-  return Effect.catch(attempt, (first) =>
-    isPassing(first)
-      ? Effect.andThen(
-          Effect.logWarning(`Waiting for the database: ${messageOf(rootCause(first))}`),
-          Effect.retry(attempt, { schedule: backOff, while: isPassing }),
-        )
-      : Effect.fail(first),
-  )
-}
 
 /** A run that has outlived two workers runs beside no other such, so that one which ends them takes none along. */
 const take = (
@@ -65,14 +49,19 @@ const take = (
         AND NOT EXISTS (SELECT FROM ${run} WHERE status = 'running' AND owner = ${name} AND takeovers > 1)))
     ORDER BY number LIMIT ${room} FOR UPDATE SKIP LOCKED))`
 
-const work = Effect.fnUntraced(function* (name: string, concurrency: number) {
+const work = Effect.fnUntraced(function* (
+  name: string,
+  concurrency: number,
+  outages: Outages,
+  services: Context.Context<RunServices>,
+) {
   const tables = yield* clusterTables
-  const project = yield* Project
-  const fork = Effect.runForkWith(yield* Effect.context<RunServices>())
+  const project = Context.get(services, Project)
+  const fork = Effect.runForkWith(services)
   const keeping: Keeping<StorageError> = {
     project,
     query: (use) =>
-      Effect.mapError(patiently(Effect.suspend(() => use(tables))), (cause) =>
+      Effect.mapError(outages.outlast(Effect.suspend(() => use(tables))), (cause) =>
         storageError("the cluster's database", cause),
       ),
     exists: () => true,
@@ -128,12 +117,15 @@ const work = Effect.fnUntraced(function* (name: string, concurrency: number) {
 /** Runs jobs for as long as the layer lives. Closing it waits for the steps in flight, and hands their runs over. */
 export const workerLayer = (options: WorkerOptions): Layer.Layer<never, ClusterError, RunServices> =>
   Layer.unwrap(
-    Effect.map(newestCatalog, ({ config }) => {
+    // Taken before our database is provided, so that an action which needs a SqlClient gets the application's.
+    Effect.map(Effect.context<RunServices>(), (services) => {
+      const { runs } = Context.get(services, Project).catalog().config
+      const outages = new Outages()
       const { concurrency = 32, takeoverAfter = "60 seconds" } = options
       // No two processes have one name, not even one after the other.
       const name = `${workerName(options).slice(0, 200)} ${crypto.randomUUID()}`
-      return Layer.effectDiscard(work(name, concurrency)).pipe(
-        Layer.provide(membershipLayer(name, Duration.fromInputUnsafe(takeoverAfter), config.runs)),
+      return Layer.effectDiscard(work(name, concurrency, outages, services)).pipe(
+        Layer.provide(membershipLayer(name, Duration.fromInputUnsafe(takeoverAfter), runs, outages)),
         Layer.provide(databaseLayer(options)),
       )
     }),
