@@ -6,7 +6,7 @@ import type { cmd as cmd_size } from "./features/cmds/size.js"
 
 export interface Actions extends F.Builtins<"action"> {
   /** Draw labelled values as a bar chart */
-  readonly "bar-chart": F.SelfContained<typeof action_bar_chart, F.Binding<
+  readonly "bar-chart": F.Binding<
     {
       readonly bars: ReadonlyArray<{
         readonly label: string
@@ -15,8 +15,9 @@ export interface Actions extends F.Builtins<"action"> {
       readonly width?: number | undefined
     },
     F.ResultOf<typeof action_bar_chart>,
-    F.JsError | F.ErrorOf<typeof action_bar_chart>
-  >>
+    F.JsError | F.ErrorOf<typeof action_bar_chart>,
+    F.ServicesOf<typeof action_bar_chart>
+  >
   /** Count the lines that are not blank, by the folder that each file is in */
   readonly "count-lines": F.Binding<
     {
@@ -82,7 +83,8 @@ export interface Workflows extends F.Builtins<"workflow"> {
       readonly folder: string
       readonly lines: number
     }>,
-    F.StepError<F.InvalidInput | F.LimitExceeded | F.InvalidOutput | F.JsError | F.PythonError | F.ShellError | F.ErrorOf<typeof adaptater_source_files>>
+    F.StepError<F.InvalidInput | F.LimitExceeded | F.InvalidOutput | F.JsError | F.PythonError | F.ShellError | F.ErrorOf<typeof adaptater_source_files>>,
+    F.ServicesOf<typeof adaptater_source_files>
   >
 }
 
@@ -91,15 +93,16 @@ export const workflows: Workflows = F.bind<Workflows>("workflow", {
   "line-counts": "NRZIOJUQ",
 })
 
-export interface Adaptaters extends F.Builtins<"adaptater", "_image"> {
+export interface Adaptaters extends F.Builtins<"adaptater"> {
   /** Pick the source files out of a listing */
-  readonly "source-files": F.SelfContained<typeof adaptater_source_files, F.Binding<
+  readonly "source-files": F.Binding<
     {
       readonly listing: string
     },
     ReadonlyArray<string>,
-    F.JsError | F.InvalidOutput | F.ErrorOf<typeof adaptater_source_files>
-  >>
+    F.JsError | F.InvalidOutput | F.ErrorOf<typeof adaptater_source_files>,
+    F.ServicesOf<typeof adaptater_source_files>
+  >
 }
 
 export const adaptaters: Adaptaters = F.bind<Adaptaters>("adaptater", {
@@ -108,11 +111,12 @@ export const adaptaters: Adaptaters = F.bind<Adaptaters>("adaptater", {
 
 export interface Cmds extends F.Builtins<"cmd"> {
   /** Chart the lines of source in each folder */
-  readonly size: F.SelfContained<typeof cmd_size.run, F.Binding<
+  readonly size: F.Binding<
     ReadonlyArray<unknown>,
     F.ResultOf<typeof cmd_size.run>,
-    F.JsError | F.ErrorOf<typeof cmd_size.run>
-  >>
+    F.JsError | F.ErrorOf<typeof cmd_size.run>,
+    F.ServicesOf<typeof cmd_size.run>
+  >
 }
 
 export const cmds: Cmds = F.bind<Cmds>("cmd", {
@@ -127,3 +131,25 @@ export interface Skills extends F.Builtins<"skill"> {
 export const skills: Skills = F.bind<Skills>("skill", {
   "commit-style": "_3Dcwu0h",
 })
+
+/** An error here is a mistake in the feature that it names. */
+export interface Checks {
+  "action/bar-chart": [
+    F.Check.Holds<F.Check.Takes<"action bar-chart", typeof action_bar_chart, {
+      readonly bars: ReadonlyArray<{
+        readonly label: string
+        readonly value: number
+      }>
+      readonly width: number
+    }, readonly [ReadonlyArray<{
+      readonly label: string
+      readonly value: number
+    }>, number]>>,
+  ]
+  "adaptater/source-files": [
+    F.Check.Holds<F.Check.Takes<"adaptater source-files", typeof adaptater_source_files, {
+      readonly listing: string
+    }, readonly [string]>>,
+    F.Check.Holds<F.Check.Fits<"adaptater source-files: what the function returns", F.Check.Substance<F.ResultOf<typeof adaptater_source_files>>, ReadonlyArray<string>, "inferred">>,
+  ]
+}

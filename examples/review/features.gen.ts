@@ -6,7 +6,7 @@ import type { action as adaptater_merge_findings } from "./features/adaptaters/m
 
 export interface Actions extends F.Builtins<"action"> {
   /** List the files that differ from a git revision, each with its diff */
-  readonly "changed-files": F.SelfContained<typeof action_changed_files, F.Binding<
+  readonly "changed-files": F.Binding<
     {
       /** The revision to compare with */
       readonly base: string
@@ -17,17 +17,19 @@ export interface Actions extends F.Builtins<"action"> {
         readonly diff: string
       }>
     },
-    F.JsError | F.InvalidOutput | F.ErrorOf<typeof action_changed_files>
-  >>
+    F.JsError | F.InvalidOutput | F.ErrorOf<typeof action_changed_files>,
+    F.ServicesOf<typeof action_changed_files>
+  >
   /** The review workflow, written in TypeScript */
-  readonly "review-in-code": F.SelfContained<typeof action_review_in_code, F.Binding<
+  readonly "review-in-code": F.Binding<
     {
       /** The revision to compare with */
       readonly base?: string | undefined
     },
     F.ResultOf<typeof action_review_in_code>,
-    F.JsError | F.ErrorOf<typeof action_review_in_code>
-  >>
+    F.JsError | F.ErrorOf<typeof action_review_in_code>,
+    F.ServicesOf<typeof action_review_in_code>
+  >
 }
 
 export const actions: Actions = F.bind<Actions>("action", {
@@ -65,7 +67,8 @@ export interface Workflows extends F.Builtins<"workflow"> {
       readonly base?: string | undefined
     },
     F.ResultOf<typeof adaptater_merge_findings>,
-    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.TimedOut | F.ErrorOf<typeof action_changed_files> | F.ErrorOf<typeof adaptater_merge_findings>>
+    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.TimedOut | F.ErrorOf<typeof action_changed_files> | F.ErrorOf<typeof adaptater_merge_findings>>,
+    needs_of_workflow_review
   >
 }
 
@@ -73,16 +76,17 @@ export const workflows: Workflows = F.bind<Workflows>("workflow", {
   review: "gzSb63k5",
 })
 
-export interface Adaptaters extends F.Builtins<"adaptater", "_image"> {
+export interface Adaptaters extends F.Builtins<"adaptater"> {
   /** Merge the reviews of several files into one verdict, the gravest findings first */
-  readonly "merge-findings": F.SelfContained<typeof adaptater_merge_findings, F.Binding<
+  readonly "merge-findings": F.Binding<
     {
       readonly files: ReadonlyArray<unknown>
       readonly reviews: ReadonlyArray<unknown>
     },
     F.ResultOf<typeof adaptater_merge_findings>,
-    F.JsError | F.ErrorOf<typeof adaptater_merge_findings>
-  >>
+    F.JsError | F.ErrorOf<typeof adaptater_merge_findings>,
+    F.ServicesOf<typeof adaptater_merge_findings>
+  >
 }
 
 export const adaptaters: Adaptaters = F.bind<Adaptaters>("adaptater", {
@@ -96,3 +100,31 @@ export const cmds: Cmds = F.bind<Cmds>("cmd", {})
 export interface Skills extends F.Builtins<"skill"> {}
 
 export const skills: Skills = F.bind<Skills>("skill", {})
+
+type needs_of_workflow_review = F.ServicesOf<typeof action_changed_files> | F.ServicesOf<typeof adaptater_merge_findings>
+
+/** An error here is a mistake in the feature that it names. */
+export interface Checks {
+  "action/changed-files": [
+    F.Check.Holds<F.Check.Takes<"action changed-files", typeof action_changed_files, {
+      readonly base: string
+    }, readonly [string]>>,
+    F.Check.Holds<F.Check.Fits<"action changed-files: what the function returns", F.Check.Substance<F.ResultOf<typeof action_changed_files>>, {
+      readonly files: ReadonlyArray<{
+        readonly path: string
+        readonly diff: string
+      }>
+    }, "inferred">>,
+  ]
+  "action/review-in-code": [
+    F.Check.Holds<F.Check.Takes<"action review-in-code", typeof action_review_in_code, {
+      readonly base: string
+    }, readonly [string]>>,
+  ]
+  "adaptater/merge-findings": [
+    F.Check.Holds<F.Check.Takes<"adaptater merge-findings", typeof adaptater_merge_findings, {
+      readonly files: ReadonlyArray<unknown>
+      readonly reviews: ReadonlyArray<unknown>
+    }, readonly [ReadonlyArray<unknown>, ReadonlyArray<unknown>]>>,
+  ]
+}

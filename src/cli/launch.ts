@@ -60,13 +60,21 @@ export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Project
     // A cmd is a program in its own right, and the terminal is its own.
     const ownsTerminal = feature.kind === "cmd" && !json
     if (!ownsTerminal) divertStdout()
-    const streams = feature.form === "agent" && !json && !feature.output && feature.after.length === 0
+    const streams =
+      feature.form === "agent" &&
+      !json &&
+      !feature.output &&
+      !feature.code?.output &&
+      feature.after.length === 0
     const display =
       process.stdout.isTTY && process.stderr.isTTY && !ownsTerminal
         ? makeDisplay(yield* newestCatalog, { streams })
         : undefined
 
-    const run = startFeature({ kind: feature.kind, name: feature.name }, input, options, { checking: "mend" })
+    const run = startFeature({ kind: feature.kind, name: feature.name }, input, options, {
+      checking: "mend",
+      encoded: true,
+    })
     const recorded: Running<unknown, unknown> = recording
       ? (yield* Runs).record(recording.id, run, recording)
       : run

@@ -99,7 +99,12 @@ const program = Effect.fnUntraced(function* (args: ReadonlyArray<string>) {
 /** What to say of a failure, and the status to end with. */
 const verdictOn = (cause: Cause.Cause<unknown>): readonly [message: string, status: number] => {
   if (Cause.hasInterruptsOnly(cause)) return ["", 130]
-  if (!Cause.hasFails(cause)) return [withoutCredentials(Cause.pretty(cause)), 1]
+  if (!Cause.hasFails(cause)) {
+    const defect = withoutCredentials(Cause.pretty(cause))
+    const hint =
+      '\n\nThe config\'s "layer" gives services to the command line, as in layer: ./src/live.ts#AppLive'
+    return [defect.includes("Service not found") ? defect + hint : defect, 1]
+  }
   const error = Cause.squash(cause)
   const said = `${paint(["bold", "red"], "error")}: ${inert(messageOf(error))}`
   if (error instanceof Stop) return [error.message && said, error.status]

@@ -58,7 +58,7 @@ export const record: (
 })
 
 export const awaitResult = (cluster: ClusterShape, id: string, json: boolean): Mode =>
-  cluster.await(id).pipe(
+  cluster.await(id, { encoded: true }).pipe(
     Effect.tapErrorTag("RunSuspended", (suspended) => explainSuspension(suspended, json, " --cluster")),
     Effect.flatMap((result) => printResult(result, json)),
   )

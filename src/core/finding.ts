@@ -24,6 +24,7 @@ export const codes = [
   "shadowed",
   "shadows-module",
   "unsupported-import",
+  "unresolved-import",
   "unknown-feature",
   "unknown-tool",
   "unknown-skill",

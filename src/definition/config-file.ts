@@ -57,6 +57,10 @@ export const ConfigFile = Schema.Struct({
   plugins: optional(Strings, "npm packages whose dist/ or features/ is a root."),
   skills: optional(Paths, "Plain folders of skills, such as .agents/skills."),
   bindings: optional(Schema.String, "The generated module. Default features.gen.ts."),
+  layer: optional(
+    Schema.String,
+    "The application's services, as ./src/live.ts#AppLive, for the CLI, the MCP server and workers.",
+  ),
   stateDir: optional(Schema.String, "Where runs, evidence and the index are kept. Default .featuresmith."),
   python: optional(Schema.String, "The Python interpreter. Default: the project's virtual environment."),
   backends: optional(

@@ -4,12 +4,19 @@
  */
 import type { KeyPath } from "../core/finding.ts"
 import type { FeatureId } from "../core/kinds.ts"
+import type { Codec } from "../schema/codec.ts"
 import type { JsonSchema, Parameter } from "../schema/json-schema.ts"
 
 /** Another feature, named at some place in a file. */
 export interface Mention {
   readonly name: string
   readonly at: KeyPath
+}
+
+/** A value in a module. `module` is as a file names it, and empty for the file itself. */
+export interface Export {
+  readonly module: string
+  readonly name: string
 }
 
 export interface Declaration {
@@ -26,6 +33,8 @@ export interface Declaration {
   /** Absent when the file declares no arguments, and the feature takes an array. */
   readonly parameters?: ReadonlyArray<Parameter> | undefined
   readonly output?: JsonSchema | undefined
+  /** What is declared in code, and so is not known before that is loaded. */
+  readonly code?: { readonly [Part in "input" | "output" | "description"]?: Export | undefined } | undefined
   readonly type?: string | undefined
   readonly category?: string | undefined
 }
@@ -145,7 +154,18 @@ export type Feature<D extends Definition = Definition> = D &
     readonly builtin: boolean
     /** Of the text that the definition was read from. */
     readonly textDigest: string
+    /** Set on the copy that a run uses, whose `parameters` and `output` are filled in from its `code`. */
+    readonly loaded?: Loaded | undefined
   }
+
+export interface Loaded {
+  readonly input?: Codec | undefined
+  readonly output?: Codec | undefined
+  /** The loaded copies of its steps' features, by `kind/name`. */
+  readonly targets: ReadonlyMap<string, Feature>
+  /** Why its code cannot be loaded. */
+  readonly fault?: string | undefined
+}
 
 export type StepList = "steps" | "before" | "after"
 

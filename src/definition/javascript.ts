@@ -7,7 +7,7 @@ import type { Limits } from "../core/limits.ts"
 import { nearest } from "../core/suggest.ts"
 import { oxc } from "../platform/parsers.ts"
 import { checkAgentSmithImports } from "./agent-smith-imports.ts"
-import type { JavaScript } from "./feature.ts"
+import type { Declaration, Export, JavaScript } from "./feature.ts"
 import { readHeader } from "./header.ts"
 
 /** What can be known of an expression without running it. Top-level constants are followed. */
@@ -60,7 +60,7 @@ const readCmd = (program: Program, local: string): Pick<JavaScript, "usage" | "d
   }
 }
 
-const exportsOf = (parsed: ParseResult): Map<string, { local: string | null; start: number }> =>
+export const exportsOf = (parsed: ParseResult): Map<string, { local: string | null; start: number }> =>
   new Map(
     parsed.module.staticExports
       .flatMap(({ entries }) => entries)
@@ -71,6 +71,46 @@ const exportsOf = (parsed: ParseResult): Map<string, { local: string | null; sta
       ]),
   )
 
+/** With what the module's `input`, `output` and `description` exports declare. */
+const withExports = (
+  header: Declaration,
+  parsed: ParseResult,
+  exported: ReturnType<typeof exportsOf>,
+  findings: Array<Finding>,
+): Declaration => {
+  if (!["input", "output", "description"].some((name) => exported.has(name))) return header
+  const constant = constantsOf(parsed.program)
+  const valueOf = (name: string): unknown => constant(exported.get(name)?.local ?? "")
+  const schemaOf = (name: "input" | "output", declared: unknown): Export | undefined => {
+    const start = exported.get(name)?.start
+    const value = valueOf(name)
+    // A text or a list of that name is the script's own affair.
+    if (start === undefined || (value !== undefined && !Predicate.isObject(value))) return undefined
+    if (declared) findings.push(error("bad-header", start, `the header declares the ${name} too`, "keep one"))
+    return { module: "", name }
+  }
+  const written = valueOf("description")
+  const description = header.description ?? (Predicate.isString(written) ? written : undefined)
+  const input = schemaOf("input", header.parameters)
+  const code = {
+    input,
+    output: schemaOf("output", header.output ?? header.code) ?? header.code?.output,
+    description:
+      description === undefined && exported.has("description")
+        ? { module: "", name: "description" }
+        : undefined,
+  }
+  const isTool = header.tool ?? input ?? exported.has("description")
+  return {
+    ...header,
+    description,
+    tool: isTool
+      ? { parallel: false, polling: false, worker: false, ...header.tool, description: description ?? "" }
+      : undefined,
+    code: Object.values(code).some(Boolean) ? code : undefined,
+  }
+}
+
 /** A module that has no entry export, and nothing to suggest that it was meant to have one, is a helper. */
 export const readJavaScript = (
   text: string,
@@ -78,7 +118,7 @@ export const readJavaScript = (
   limits: Limits,
   findings: Array<Finding>,
 ): JavaScript | "helper" | undefined => {
-  const declaration = readHeader(text, "javascript", limits, findings)
+  const header = readHeader(text, "javascript", limits, findings)
   const parsed = oxc().parseSync(file.typescript ? "feature.ts" : "feature.js", text, {
     sourceType: "module",
     showSemanticErrors: true,
@@ -90,9 +130,9 @@ export const readJavaScript = (
 
   if (text.includes("@agent-smith/")) findings.push(...checkAgentSmithImports(parsed, text))
   const exported = exportsOf(parsed)
+  const declaration = withExports(header, parsed, exported, findings)
   const entries = file.kind === "cmd" ? (["cmd", "runCmd"] as const) : (["action"] as const)
-  const entry =
-    entries.find((name) => exported.has(name)) ?? (exported.has("*") && declaration.tool && entries[0])
+  const entry = entries.find((name) => exported.has(name)) ?? (exported.has("*") && header.tool && entries[0])
   if (entry === "cmd") {
     const cmd = readCmd(parsed.program, exported.get("cmd")?.local ?? "cmd")
     return { form: "javascript", ...declaration, ...cmd, entry: exported.has("runCmd") ? "runCmd" : "cmd" }
@@ -101,7 +141,7 @@ export const readJavaScript = (
 
   const wanted = file.kind === "cmd" ? "runCmd" : "action"
   const meant = nearest(wanted, exported.keys())
-  if (declaration.tool === undefined && meant === undefined) return "helper"
+  if (header.tool === undefined && meant === undefined) return "helper"
   const fix = meant
     ? `did you mean to name "${meant}" "${wanted}"?`
     : `export function ${wanted}(args, options)`

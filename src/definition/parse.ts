@@ -9,6 +9,7 @@ import { readCommand } from "./command.ts"
 import type { Definition } from "./feature.ts"
 import { splitFrontMatter } from "./front-matter.ts"
 import { findHeader } from "./header.ts"
+import { specifiersIn } from "./imports.ts"
 import { readJavaScript } from "./javascript.ts"
 import { locate } from "./locate.ts"
 import type { Parsed } from "./parsed.ts"
@@ -43,7 +44,9 @@ export const parseFeature = (
   if (format === "yaml") return { definition: readYaml(kind, text, limits, findings), findings }
   if (format === "python") return readPython(name, text, limits)
   const definition = readJavaScript(text, { kind, typescript: format === "typescript" }, limits, findings)
-  return definition === "helper" ? { helper: true, findings } : { definition, findings }
+  if (definition === "helper") return { helper: true, findings }
+  const imports = specifiersIn(text)
+  return { definition, findings, ...(imports.length > 0 && { imports }) }
 }
 
 const yamlIn = (format: Format | undefined, text: string): YamlRegion => {

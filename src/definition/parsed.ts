@@ -9,6 +9,7 @@ export interface Parsed {
   readonly helper?: boolean
   /** For Python: it is such a module if a script beside it has its name among its `imports`. */
   readonly importable?: true | undefined
+  /** Absent where it imports nothing that has to be looked for. */
   readonly imports?: ReadonlyArray<string> | undefined
   readonly findings: ReadonlyArray<Finding>
 }

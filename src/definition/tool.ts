@@ -5,7 +5,7 @@ import { error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { OpenMap, optional } from "../schema/decode.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import { readJsonSchema } from "../schema/read.ts"
-import type { Declaration } from "./feature.ts"
+import type { Declaration, Export } from "./feature.ts"
 
 export const toolFields = {
   name: optional(Schema.Unknown, "Ignored: a feature's name is its file's."),
@@ -24,8 +24,8 @@ export const declarationFields = {
   category: optional(Schema.String, "A free label, kept in the index."),
   tool: optional(Schema.Struct(toolFields), "Declares the arguments, and offers the feature to models."),
   output: optional(
-    Schema.Union([OpenMap, Schema.Boolean]),
-    "The JSON Schema of the result, enforced at run time.",
+    Schema.Union([OpenMap, Schema.Boolean, Schema.String]),
+    "The schema of the result, enforced at run time: a JSON Schema, or one in code, as ./schemas.ts#Name.",
   ),
 }
 
@@ -61,6 +61,14 @@ export const readParameter = (
   }
 }
 
+/** `./file.ts#Name` */
+export const readExport = (text: string, at: KeyPath, findings: Array<Finding>): Export | undefined => {
+  const [, module, name] = /^(.+)#([\p{ID_Start}_$][\p{ID_Continue}$]*)$/u.exec(text.trim()) ?? []
+  if (module !== undefined && name !== undefined) return { module, name }
+  const fix = at[0] === "output" ? "write a JSON Schema, or ./file.ts#Name" : "write ./file.ts#Name"
+  return void findings.push(error("invalid-value", at, `"${text}" names no export of a module`, fix))
+}
+
 /** `toolAt` is where the tool's keys are: under `tool:` in a YAML file, at the top of a script's header. */
 export const readDeclaration = (
   { tool, output, description, type, category }: Schema.Struct.Type<typeof declarationFields>,
@@ -85,6 +93,8 @@ export const readDeclaration = (
       worker: tool.agentType === "worker",
     },
     parameters: parameters.length > 0 ? parameters : undefined,
-    output: output === undefined ? undefined : readJsonSchema(output, ["output"], findings),
+    ...(Predicate.isString(output)
+      ? { code: { output: readExport(output, ["output"], findings) } }
+      : { output: output === undefined ? undefined : readJsonSchema(output, ["output"], findings) }),
   }
 }

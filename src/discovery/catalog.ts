@@ -13,6 +13,7 @@ import { callSteps, type Feature } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
 import { readText } from "../platform/files.ts"
 import type { Parameter } from "../schema/json-schema.ts"
+import type { TypeClaim } from "./claims.ts"
 import type { Config } from "./config.ts"
 import { aliasOrder, type Election, type Entry, isRegistered, twinOf } from "./entry.ts"
 import type { Scan } from "./found.ts"
@@ -41,7 +42,7 @@ export class Catalog {
       sources: this.sources,
       limits: this.config.limits,
       signatureOf: (id) => {
-        const target = this.registered(id)
+        const target = feature.loaded?.targets.get(keyOf(id)) ?? this.registered(id)
         return target && this.signature(target)
       },
     }),
@@ -118,6 +119,10 @@ export class Catalog {
     return this.#linked(feature).signature
   }
 
+  claims(feature: Feature): ReadonlyArray<TypeClaim> {
+    return this.#linked(feature).claims
+  }
+
   /** What a call's input is checked against. An agent looks for its missing variables itself, further afield. */
   inputParameters(feature: Feature): ReadonlyArray<Parameter> | undefined {
     const { parameters } = this.signature(feature)
@@ -185,14 +190,18 @@ export class Catalog {
     return entry && this.usable(entry.file)
   }
 
+  /** Its steps and tools. */
+  calledBy(feature: Feature): Array<Feature> {
+    const tools = feature.form === "agent" ? feature.tools.map(({ name }) => this.tool(name)) : []
+    return [...callSteps(feature).map(({ target }) => this.usable(target)), ...tools].filter(
+      (next) => next !== undefined,
+    )
+  }
+
   /** A feature with its steps and tools, and theirs. */
   readonly reachableFrom: (feature: Feature) => ReadonlySet<Feature> = memoize((feature: Feature) => {
     const found = new Set([feature])
-    for (const each of found) {
-      const tools = each.form === "agent" ? each.tools.map(({ name }) => this.tool(name)) : []
-      for (const next of [...callSteps(each).map(({ target }) => this.usable(target)), ...tools])
-        if (next) found.add(next)
-    }
+    for (const each of found) for (const next of this.calledBy(each)) found.add(next)
     return found
   })
 

@@ -14,7 +14,9 @@ import { suggestOrList } from "../core/suggest.ts"
 import { parseJson } from "../core/text.ts"
 import { type BackendEntry, type ConfigFile, decodeConfig, serverTypes } from "../definition/config-file.ts"
 import { checkReferences } from "../definition/environment.ts"
+import type { Export } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
+import { readExport } from "../definition/tool.ts"
 import { parseYaml } from "../definition/yaml.ts"
 import { readText, statOf } from "../platform/files.ts"
 import { packageRoot } from "../platform/package.ts"
@@ -43,9 +45,12 @@ export interface Backend extends Omit<typeof BackendEntry.Type, "apiKey"> {
 
 export interface Config {
   readonly directory: string
+  /** Where the config's file is, or would be. */
+  readonly file: string
   readonly stateDirectory: string
   readonly roots: ReadonlyArray<Root>
   readonly bindings: string
+  readonly layer: Export | undefined
   readonly python: string | undefined
   readonly backends: ReadonlyMap<string, Backend>
   readonly defaultBackend: string
@@ -221,6 +226,7 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
     for (const [name, { model }] of Object.entries(file.agents ?? {}))
       checkReferences(model, ["agents", name, "model"], findings)
     checkReferences(file.embeddings?.model, ["embeddings", "model"], findings)
+    const layer = file.layer === undefined ? undefined : readExport(file.layer, ["layer"], findings)
     const roots = readRoots(
       file,
       directory,
@@ -245,6 +251,7 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
     }
     return Effect.succeed({
       directory,
+      file: path ?? join(directory, "featuresmith.yml"),
       stateDirectory: expand(
         directory,
         options.stateDir || process.env.FEATURESMITH_STATE_DIR || file.stateDir || ".featuresmith",
@@ -254,6 +261,7 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
         directory,
         file.bindings ?? (isEsmProject(directory) ? "features.gen.ts" : "features.gen.mts"),
       ),
+      layer,
       python: file.python && /[\\/]/.test(file.python) ? expand(directory, file.python) : file.python,
       ...backends,
       secrets: secretsOf(backends.backends.values()),

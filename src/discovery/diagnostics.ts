@@ -1,6 +1,5 @@
 /** Every problem in a project, located and in a stable order. */
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import { dirname } from "node:path"
 import { type Diagnostic, error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { keyOf } from "../core/kinds.ts"
@@ -10,7 +9,9 @@ import { checkStandard } from "../definition/skill.ts"
 import { realPath } from "../platform/files.ts"
 import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
+import { ImportCheck } from "./imports.ts"
 import { includePath } from "./link.ts"
+import { declaringModules } from "./sources.ts"
 
 /** The files that features import or include, and their folders: these have a purpose without being features. */
 const supportingPaths = ({ election, sources, config }: Catalog): Set<string> => {
@@ -22,7 +23,10 @@ const supportingPaths = ({ election, sources, config }: Catalog): Set<string> =>
       state !== "helper" && !/\.(ya?ml|md)$/i.test(file.path)
         ? sources.modules(file.path, config.bindings).slice(1)
         : []
-    for (const used of [...includes, ...imports]) {
+    const schemas = (feature ? declaringModules(feature, sources) : []).flatMap((path) =>
+      sources.modules(path, config.bindings),
+    )
+    for (const used of [...includes, ...imports, ...schemas]) {
       for (let path = realPath(used); !paths.has(path); path = dirname(path)) paths.add(path)
     }
   }
@@ -30,11 +34,7 @@ const supportingPaths = ({ election, sources, config }: Catalog): Set<string> =>
 }
 
 const standardFindings = ({ sources, config }: Catalog, { file }: Entry): Array<Finding> => {
-  const front = readFrontMatter(
-    Result.getOrElse(sources.text(file.path), () => ""),
-    config.limits,
-    [],
-  )
+  const front = readFrontMatter(sources.textOrNothing(file.path), config.limits, [])
   return front ? checkStandard(file.name, front.data) : []
 }
 
@@ -101,6 +101,15 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
       ? findings
       : findings.map((finding) => ({ ...finding, severity: "warning" }))
 
+  const imports = new ImportCheck(catalog)
+  const ofEntry = (entry: Entry): Array<Diagnostic> => [
+    ...catalog.locate(entry.file.path, weighed(entry, findingsOf(entry))),
+    ...imports.ofEntry(entry).flatMap(([path, findings]) => catalog.locate(path, weighed(entry, findings))),
+  ]
+
+  const { layer, file } = catalog.config
+  const [ofLayer = [], pastLayer = []] = layer ? imports.ofExport(layer, file, "layer") : []
+
   const notes = catalog.scan.notes.filter(
     ({ path, finding }) => finding.code !== "skipped-file" || !hasPurpose(path),
   )
@@ -112,8 +121,9 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
   })
   return [
     ...catalog.config.diagnostics,
-    ...catalog.config.locate(settingsFindings(catalog)),
+    ...catalog.config.locate([...settingsFindings(catalog), ...ofLayer]),
+    ...pastLayer.flatMap(([path, findings]) => catalog.locate(path, findings)),
     ...notes.map(({ path, finding }) => whole(path, finding)),
-    ...entries.flatMap((entry) => catalog.locate(entry.file.path, weighed(entry, findingsOf(entry)))),
+    ...entries.flatMap(ofEntry),
   ].sort((a, b) => (a.path === b.path ? a.line - b.line || a.column - b.column : a.path < b.path ? -1 : 1))
 }

@@ -3,8 +3,10 @@ import * as Predicate from "effect/Predicate"
 import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import { piecesOf, type Reference, soleReference } from "../definition/reference.ts"
-import { type JsonSchema, objectSchema, type Parameter } from "../schema/json-schema.ts"
+import { objectSchema, type Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
+import type { TypeClaim } from "./claims.ts"
+import type { Input } from "./signature.ts"
 
 /** A step's result, and the `if`s that must all hold for there to be one. */
 export interface Produced {
@@ -15,7 +17,7 @@ export interface Produced {
 export interface Scope {
   /** The workflow's declared arguments. Without any, those that it refers to are gathered in `inferred`. */
   readonly inputs: ReadonlyArray<Parameter> | undefined
-  readonly inferred: Map<string, Parameter>
+  readonly inferred: Map<string, Input>
   readonly finished: Map<string, Produced>
   readonly allIds: ReadonlySet<string>
   /** Steps that run at the same time as this one. */
@@ -24,13 +26,13 @@ export interface Scope {
   readonly conditions: ReadonlyArray<string>
   readonly item?: Type.Type | undefined
   readonly findings: Array<Finding>
+  /** Names the step in a claim. */
+  readonly place: string
+  readonly claims: Array<TypeClaim>
 }
 
 /** What a value is used for, from which an undeclared input takes its own type. */
-export interface Use {
-  readonly required: boolean
-  readonly schema: JsonSchema
-}
+export type Use = Omit<Input, "name">
 
 /** The step that a reference reads, if an `if` may skip that step and not this one. */
 export const skippable = ({ root }: Reference, scope: Scope): boolean =>
@@ -43,9 +45,14 @@ const inputType = ({ fields: [name, ...deeper] }: Reference, scope: Scope, use: 
     const known = scope.inferred.get(name)
     const { default: _, ...wanted } = deeper.length === 0 ? use.schema : {}
     const schema = known && Object.keys(known.schema).length > 0 ? known.schema : wanted
+    const needs = (deeper.length === 0 ? (use.needs ?? []) : []).map((type) =>
+      scope.conditions.length === 0 ? type : Type.union([type, Type.absent]),
+    )
     scope.inferred.set(name, {
       name,
       schema,
+      advisory: schema === wanted ? use.advisory : known?.advisory,
+      needs: [...(known?.needs ?? []), ...needs],
       required: known?.required || (use.required && scope.conditions.length === 0),
     })
   }
@@ -80,6 +87,10 @@ const rootType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Ty
   return error("unknown-step", at, `no step has the id "${root}"`, fix)
 }
 
+/** A value that an `if` has tested is there. */
+const isTested = (path: string, { conditions }: Scope): boolean =>
+  conditions.some((condition) => condition === `{${path}}` || condition.startsWith(`{${path}.`))
+
 const referenceType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Type.Type => {
   const report = (finding: Finding): Type.Type => {
     scope.findings.push(finding)
@@ -87,8 +98,8 @@ const referenceType = (reference: Reference, at: KeyPath, scope: Scope, use: Use
   }
   const root = rootType(reference, at, scope, use)
   if (!("is" in root)) return report(root)
-  let type = root
   let path = reference.root
+  let type = root.is === "returned" && isTested(path, scope) ? Type.tested(root) : root
   for (const name of reference.fields) {
     const next = Type.fieldType(type, name)
     if (next === undefined) {
@@ -103,12 +114,10 @@ const referenceType = (reference: Reference, at: KeyPath, scope: Scope, use: Use
         error("unknown-field", at, `{${path}} has no field "${name}": it is ${Type.showType(type)}`, fix),
       )
     }
+    if (Type.membersOf(Type.present(type)).every(({ is }) => is === "returned") && type.is !== "undefined")
+      scope.claims.push({ _tag: "Has", place: `${scope.place}: {${path}}`, type, field: name })
     path = `${path}.${name}`
-    // A value that an `if` has tested is there.
-    const tested = scope.conditions.some(
-      (condition) => condition === `{${path}}` || condition.startsWith(`{${path}.`),
-    )
-    type = tested ? Type.present(next) : next
+    type = isTested(path, scope) ? Type.tested(next) : next
   }
   return type
 }
@@ -132,6 +141,6 @@ export const valueType = (value: unknown, at: KeyPath, scope: Scope, use: Use): 
   if (sole) return referenceType(sole, at, scope, use)
   if (parts.every(Predicate.isString)) return { is: "literal", value: parts.join("") }
   for (const part of parts)
-    if (!Predicate.isString(part)) referenceType(part, at, scope, { ...use, schema: {} })
+    if (!Predicate.isString(part)) referenceType(part, at, scope, { required: use.required, schema: {} })
   return Type.string
 }

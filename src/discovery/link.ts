@@ -8,6 +8,7 @@ import { didYouMean } from "../core/suggest.ts"
 import { type Agent, callSteps, type Feature, type Mention, type Workflow } from "../definition/feature.ts"
 import { includesIn } from "../definition/template.ts"
 import * as Type from "../schema/type.ts"
+import { claimOfFit, type TypeClaim } from "./claims.ts"
 import { type Election, type Entry, toolOrder } from "./entry.ts"
 import { checkFlow, type SignatureOf } from "./flow.ts"
 import { declaredSignature, type Signature } from "./signature.ts"
@@ -16,6 +17,7 @@ import type { Sources } from "./sources.ts"
 export interface Linked {
   readonly signature: Signature
   readonly findings: ReadonlyArray<Finding>
+  readonly claims: ReadonlyArray<TypeClaim>
   /** The features that this one cannot run without, and where it names them. */
   readonly needs: ReadonlyArray<{ readonly entry: Entry; readonly at: Mention["at"] }>
 }
@@ -115,11 +117,12 @@ const agentSignature = (
   agent: Feature<Agent>,
   signatureOf: SignatureOf,
   findings: Array<Finding>,
+  claims: Array<TypeClaim>,
 ): Signature => {
   const declared = declaredSignature(agent)
   if (agent.before.length + agent.after.length === 0) return declared
-  const { result } = checkFlow({ steps: agent.after }, signatureOf, findings)
-  checkFlow({ steps: agent.before }, signatureOf, findings)
+  const { result, claims: after } = checkFlow({ steps: agent.after }, signatureOf, findings)
+  claims.push(...checkFlow({ steps: agent.before }, signatureOf, findings).claims, ...after)
   const { reasons } = checkFlow({ steps: [...agent.before, ...agent.after] }, signatureOf, [])
   return {
     ...declared,
@@ -132,12 +135,15 @@ const workflowSignature = (
   workflow: Feature<Workflow>,
   signatureOf: SignatureOf,
   findings: Array<Finding>,
+  claims: Array<TypeClaim>,
 ): Signature => {
   const declared = declaredSignature(workflow)
-  const { inferred, result, reasons } = checkFlow(workflow, signatureOf, findings)
+  const { inferred, result, reasons, claims: ofSteps } = checkFlow(workflow, signatureOf, findings)
   // Under a declared output, an agent at the end stands for what it said.
   const said = result.is === "reply" ? (result.output ?? Type.string) : result
-  if (workflow.output && !Type.fits(said, Type.typeOf(workflow.output, "given"))) {
+  const promised = workflow.output ? Type.typeOf(workflow.output, "given") : declared.result
+  claims.push(...ofSteps, ...claimOfFit("its output", said, promised))
+  if (workflow.output && !Type.fits(said, promised)) {
     const message = `"output" promises ${Type.showType(declared.result)}, but the workflow returns ${Type.showType(said)}`
     findings.push(error("type-mismatch", ["output"], message))
   }
@@ -149,14 +155,15 @@ const workflowSignature = (
   return {
     parameters,
     forwarded: parameters ? undefined : forwarded,
-    result: workflow.output ? declared.result : result,
+    alsoInputOf: workflow.parameters ? undefined : opening?.alsoInputOf,
+    result: (workflow.output ?? workflow.code?.output) ? declared.result : result,
     failures: { ...declared.failures, steps: reasons },
   }
 }
 
 export const link = (feature: Feature, around: Surroundings): Linked => {
   if (feature.form !== "agent" && feature.form !== "workflow")
-    return { signature: declaredSignature(feature), findings: [], needs: [] }
+    return { signature: declaredSignature(feature), findings: [], claims: [], needs: [] }
   const { winners } = around
   const targets = callSteps(feature).map(({ target }) => target)
   const nesting = checkNesting(feature, around)
@@ -179,11 +186,13 @@ export const link = (feature: Feature, around: Surroundings): Linked => {
       at,
     })),
   ]
+  const claims: Array<TypeClaim> = []
   return {
+    claims,
     signature:
       feature.form === "agent"
-        ? agentSignature(feature, signatureOf, findings)
-        : workflowSignature(feature, signatureOf, findings),
+        ? agentSignature(feature, signatureOf, findings, claims)
+        : workflowSignature(feature, signatureOf, findings, claims),
     findings,
     needs: needs.flatMap(({ entry, at }) => (entry ? [{ entry, at }] : [])),
   }

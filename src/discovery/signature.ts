@@ -17,11 +17,18 @@ export interface Failures {
   readonly steps?: Failures | undefined
 }
 
+export interface Input extends Parameter {
+  /** For a workflow's undeclared input: the types in code that its steps need it to have. */
+  readonly needs?: ReadonlyArray<Type.Type> | undefined
+}
+
 export interface Signature {
   /** Absent where the feature takes an array. */
-  readonly parameters: ReadonlyArray<Parameter> | undefined
+  readonly parameters: ReadonlyArray<Input> | undefined
+  /** It also takes, by name, all that this script's `input` does, which has not been loaded. */
+  readonly alsoInputOf?: FeatureId | undefined
   /** For a workflow that declares nothing: what its first step takes by name. */
-  readonly forwarded?: ReadonlyArray<Parameter> | undefined
+  readonly forwarded?: ReadonlyArray<Input> | undefined
   readonly result: Type.Type
   readonly failures: Failures
 }
@@ -69,8 +76,11 @@ export const withOptionalVariables: (parameters: ReadonlyArray<Parameter>) => Re
 /** A signature from the feature's own file; a workflow's steps and an agent's hooks then refine it. */
 export const declaredSignature = (feature: Feature): Signature => {
   const { kind, name, parameters, output } = feature
-  const declared = output && Type.typeOf(output, "checked")
-  const checked = output !== undefined && "InvalidOutput"
+  const code = feature.loaded ? undefined : feature.code
+  const declared = code?.output
+    ? Type.schemaType(feature, "output")
+    : output && Type.typeOf(output, "checked")
+  const checked = declared !== undefined && "InvalidOutput"
   switch (feature.form) {
     case "skill":
       return { parameters: [], result: Type.string, failures: failing() }
@@ -86,11 +96,12 @@ export const declaredSignature = (feature: Feature): Signature => {
     }
     case "javascript": {
       const failures = failing("JsError", checked)
-      if (formatOf(feature.path) !== "typescript")
-        return { parameters, result: declared ?? Type.unknown, failures }
       const by = { kind, name }
+      const input = code?.input ? { parameters: [], alsoInputOf: by } : { parameters }
+      if (formatOf(feature.path) !== "typescript")
+        return { ...input, result: declared ?? Type.unknown, failures }
       return {
-        parameters,
+        ...input,
         result: declared ?? { is: "returned", by, fields: [] },
         failures: { ...failures, scripts: [by] },
       }
@@ -98,14 +109,26 @@ export const declaredSignature = (feature: Feature): Signature => {
   }
 }
 
-const inputShape = (parameters: ReadonlyArray<Parameter> | undefined): unknown =>
+const inputShape = (parameters: ReadonlyArray<Input> | undefined): unknown =>
   parameters
     ?.toSorted((a, b) => (a.name < b.name ? -1 : 1))
-    .map(({ name, required, schema }) => [name, required, Type.typeOf(schema, "given")])
+    .map(({ name, required, schema, needs = [] }) => [name, required, Type.typeOf(schema, "given"), ...needs])
 
 /** Equal for two signatures whose bindings would have the same type. */
-export const signatureHash = ({ parameters, forwarded, result, failures }: Signature): string => {
-  const shape = [inputShape(parameters), inputShape(forwarded), result, mergeFailures([failures])]
+export const signatureHash = ({
+  parameters,
+  forwarded,
+  alsoInputOf,
+  result,
+  failures,
+}: Signature): string => {
+  const shape = [
+    inputShape(parameters),
+    inputShape(forwarded),
+    result,
+    mergeFailures([failures]),
+    ...(alsoInputOf ? [alsoInputOf] : []),
+  ]
   return digest(
     JSON.stringify(shape, (key, value: unknown) => (key === "description" ? undefined : value)),
   ).slice(0, 8)

@@ -7,12 +7,18 @@ import { dirname, join, resolve, sep } from "node:path"
 import type { Finding } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
 import { formatOf } from "../core/source.ts"
+import type { Feature } from "../definition/feature.ts"
+import { specifiersIn } from "../definition/imports.ts"
 import { pythonImport } from "../definition/python.ts"
 import { digest } from "../platform/digest.ts"
 import { readText, realPath, statOf } from "../platform/files.ts"
+import { isInstalled, isRelative, isTypeScript, makeResolver, type Resolver } from "../platform/modules.ts"
 
 export interface Sources {
   readonly text: (path: string) => Result.Result<string, Finding>
+  /** Empty if it cannot be read. */
+  readonly textOrNothing: (path: string) => string
+  readonly resolve: Resolver
   /** A script and the project's files that it imports, directly or not, leaving out `except`. */
   readonly modules: (path: string, except?: string) => ReadonlyArray<string>
   /** Changes when the text of any of `paths` does, and not when the project moves. */
@@ -29,14 +35,9 @@ const remembering = <K, V>(compute: (key: K) => V): ((key: K) => V) => {
   }
 }
 
-// Patterns, not parsers: a match in a comment only makes a file count that need not.
-const typeImport = /^\s*(?:import|export)\s+type\s[^"']*["'][^"'\n]*["']/gm
-const jsImport = /\b(?:from|import|require)[\s(]{0,20}["'`](\.{1,2}\/[^"'`\n]+)["'`]/g
-
-const javaScriptImports = (folder: string, text: string): Array<string> =>
-  Array.from(text.replace(typeImport, "").matchAll(jsImport), ([, specifier = ""]) =>
-    resolve(folder, specifier),
-  )
+/** Whether an import leads to more of a script's code, and not to a package that Node loads as it is. */
+export const isOwnModule = (specifier: string, path: string): boolean =>
+  isRelative(specifier) || isTypeScript(path) || !isInstalled(path)
 
 const pythonImports = (folders: ReadonlyArray<string>, text: string): Array<string> =>
   [...text.matchAll(pythonImport)]
@@ -56,7 +57,16 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
   const digestOf = remembering((path: string) => digest(textOrNothing(path)))
   const realFolder = remembering((path: string) => dirname(realPath(path)))
 
-  const jsImportsOf = remembering((path: string) => javaScriptImports(realFolder(path), textOrNothing(path)))
+  const resolver = makeResolver()
+
+  const jsImportsOf = remembering((path: string) =>
+    (/\.json$/i.test(path) ? [] : specifiersIn(textOrNothing(path))).flatMap((specifier) => {
+      const found = Result.getOrUndefined(resolver(specifier, realPath(path)))
+      // One that is missing counts too, since it may appear.
+      if (found === undefined) return isRelative(specifier) ? resolve(realFolder(path), specifier) : []
+      return isOwnModule(specifier, found) ? found : []
+    }),
+  )
   const importsOf = (path: string, script: string): ReadonlyArray<string> =>
     formatOf(path) === "python"
       ? pythonImports([realFolder(script), realFolder(path)], textOrNothing(path)).filter((candidate) =>
@@ -66,6 +76,8 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
 
   return {
     text,
+    textOrNothing,
+    resolve: resolver,
     digest: (paths) => digest(paths.map(digestOf).join()),
     modules: (script, except) => {
       const found = new Set([script])
@@ -77,3 +89,13 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
     },
   }
 }
+
+/** The file of an `Export`'s module. In YAML, a path may be written without its "./". */
+export const moduleNamed = (module: string, from: string, { resolve }: Sources): string | undefined =>
+  module === ""
+    ? from
+    : Result.getOrUndefined(Result.orElse(resolve(module, from), () => resolve(`./${module}`, from)))
+
+/** The modules besides its own that a feature takes declarations from. */
+export const declaringModules = ({ code, path }: Feature, sources: Sources): Array<string> =>
+  code?.output?.module ? [moduleNamed(code.output.module, path, sources) ?? []].flat() : []

@@ -2,7 +2,6 @@
 import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import * as Result from "effect/Result"
 import { keyOf } from "../core/kinds.ts"
 import { isPlainObject } from "../core/plain.ts"
 import type { CallStep, Feature } from "../definition/feature.ts"
@@ -10,6 +9,7 @@ import { fill } from "../definition/template.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { includePath } from "../discovery/link.ts"
 import type { Secrets } from "../discovery/secrets.ts"
+import { declaringModules } from "../discovery/sources.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
 import { HandedOn } from "../execution/edge/arguments.ts"
 import type { CodeCall } from "../execution/journal.ts"
@@ -27,6 +27,9 @@ const skillsIn = (text: string, catalog: Catalog): Array<string> => {
   return paths.filter((path) => path !== undefined)
 }
 
+const schemaFilesOf = (feature: Feature, { sources, config }: Catalog): Array<string> =>
+  declaringModules(feature, sources).flatMap((path) => sources.modules(path, config.bindings))
+
 /** Besides its own. */
 const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
   const { sources, config } = catalog
@@ -34,11 +37,7 @@ const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
     return sources.modules(feature.path, config.bindings).slice(1)
   if (feature.form !== "agent") return []
   const includes = feature.includes.map(({ name }) => includePath(feature, name))
-  const templates = [
-    feature.prompt,
-    feature.system,
-    ...includes.map((path) => Result.getOrElse(sources.text(path), () => "")),
-  ]
+  const templates = [feature.prompt, feature.system, ...includes.map(sources.textOrNothing)]
   const listed =
     feature.skills === "auto"
       ? []
@@ -52,7 +51,12 @@ const digestOf = (value: unknown, keys: Packing["keys"] = []): string =>
 const filesDigests = memoize((catalog: Catalog) =>
   // A built-in changes with the package, which is no edit of the user's.
   memoize((feature: Feature) =>
-    feature.builtin ? "" : digest(feature.textDigest + catalog.sources.digest(filesOf(feature, catalog))),
+    feature.builtin
+      ? ""
+      : digest(
+          feature.textDigest +
+            catalog.sources.digest([...filesOf(feature, catalog), ...schemaFilesOf(feature, catalog)]),
+        ),
   ),
 )
 

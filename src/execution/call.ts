@@ -60,6 +60,8 @@ export interface CallingAgent {
 export interface Arguments extends Bound {
   /** `context` is the input of a later bare step. */
   readonly shape: "list" | "named" | "context"
+  /** What a script with an `input` in code is handed. */
+  readonly decoded?: unknown
   /** In a context: the newest output that could be a prompt, and the workflow's own named input. */
   readonly carried?: { readonly prompt: unknown; readonly inputs: Named } | undefined
 }

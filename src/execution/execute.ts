@@ -2,8 +2,9 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Result from "effect/Result"
-import { invalidInput, invalidOutput, limitExceeded } from "../core/errors.ts"
+import { type InvalidInput, invalidInput, invalidOutput, limitExceeded } from "../core/errors.ts"
 import { isPlainObject } from "../core/plain.ts"
 import { substanceOf } from "../core/result.ts"
 import type { Feature } from "../definition/feature.ts"
@@ -11,6 +12,7 @@ import type { Catalog } from "../discovery/catalog.ts"
 import { conform, conformArguments, conformText } from "../schema/validate.ts"
 import { requestFor, requireApproval } from "./approval.ts"
 import { type Arguments, type Call, Executors, plainOf, type Running } from "./call.ts"
+import { convertResult, faultOf, whenLoaded } from "./declared.ts"
 import { guessArguments } from "./edge/arguments.ts"
 import { remembered, whenReady } from "./journal.ts"
 import { observed } from "./observe.ts"
@@ -45,9 +47,14 @@ export const checkInput = (
 }
 
 /** The value as the feature's `output` wants it. An agent checks its own, since it can ask the model again. */
-export const checkOutput = ({ form, output }: Feature, value: unknown): Result.Result<unknown, string> => {
+export const checkOutput = (
+  { form, output, loaded }: Feature,
+  value: unknown,
+): Result.Result<unknown, string> => {
   if (output === undefined || form === "agent") return Result.succeed(value)
   const printed = (form === "command" || form === "python") && Predicate.isString(value)
+  // A schema in code judges for itself, and needs only a process's text read.
+  if (loaded?.output && !printed) return Result.succeed(value)
   return printed ? conformText(output, value) : conform(output, substanceOf(value), { nulls: true })
 }
 
@@ -59,11 +66,32 @@ const attempt = (feature: Feature, args: Arguments, call: Call): Running => {
   if (feature.output === undefined) return guarded
   return Effect.flatMap(guarded, (outcome) => {
     const checked = checkOutput(feature, outcome.value)
-    return Result.isSuccess(checked)
-      ? Effect.succeed({ ...outcome, value: checked.success })
-      : Effect.fail(
-          invalidOutput(feature, call.catalog.config.secrets.redact(checked.failure), outcome.value),
-        )
+    if (Result.isFailure(checked))
+      return Effect.fail(
+        invalidOutput(feature, call.catalog.config.secrets.redact(checked.failure), outcome.value),
+      )
+    const way = feature.form === "javascript" ? "encode" : "check"
+    return feature.loaded?.output && feature.form !== "agent"
+      ? Effect.map(convertResult(way, feature, checked.success, call.catalog), (value) => ({
+          ...outcome,
+          value,
+        }))
+      : Effect.succeed({ ...outcome, value: checked.success })
+  })
+}
+
+/** The arguments with their decoded value, for a script whose `input` is a schema in code. */
+export const decodeInput = (
+  feature: Feature,
+  args: Arguments,
+  { config }: Catalog,
+): Effect.Effect<Arguments, InvalidInput> => {
+  const { loaded, parameters = [] } = feature
+  if (loaded?.input === undefined) return Effect.succeed(args)
+  const declared = Record.filter(args.named, (_, key) => parameters.some(({ name }) => name === key))
+  return Effect.mapBoth(loaded.input.decode(declared), {
+    onSuccess: (decoded): Arguments => ({ ...args, shape: "named", named: declared, decoded }),
+    onFailure: (why) => invalidInput(feature, config.secrets.redact(why)),
   })
 }
 
@@ -76,8 +104,8 @@ const perform = (feature: Feature, args: Arguments, order: Order, from: string, 
   return Effect.andThen(requireApproval(request, feature, call), run)
 }
 
-export const execute = (feature: Feature, order: Order, outer: Call): Running =>
-  Effect.suspend(() => {
+export const execute = (declared: Feature, order: Order, outer: Call): Running =>
+  whenLoaded(declared, outer.catalog, (feature) => {
     const { catalog, depth, from } = outer
     const { limits, secrets } = catalog.config
     const { kind, name, description } = feature
@@ -86,14 +114,19 @@ export const execute = (feature: Feature, order: Order, outer: Call): Running =>
     const checked = checkInput(feature, order, catalog)
     const args = Result.getOrUndefined(checked)
     const opening = () => ({ _tag: "CallStart", kind, description }) as const
+    const work = (call: Call): Running => {
+      const fault = faultOf(feature)
+      if (fault) return Effect.fail(fault)
+      if (Result.isFailure(checked))
+        return Effect.failSync(() => invalidInput(feature, secrets.redact(checked.failure)))
+      return feature.loaded?.input
+        ? Effect.flatMap(decodeInput(feature, checked.success, catalog), (given) =>
+            perform(feature, given, order, from, call),
+          )
+        : perform(feature, checked.success, order, from, call)
+    }
     return observed({ ...outer, from: name, depth: depth + 1 }, opening, args && plainOf(args), (call) =>
       // What has finished is kept, even where its input no longer fits the declaration.
-      remembered(
-        { _tag: "Feature", feature, input: order.input, args },
-        call,
-        Result.isSuccess(checked)
-          ? perform(feature, checked.success, order, from, call)
-          : Effect.failSync(() => invalidInput(feature, secrets.redact(checked.failure))),
-      ),
+      remembered({ _tag: "Feature", feature, input: order.input, args }, call, work(call)),
     )
   })

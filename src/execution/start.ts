@@ -20,6 +20,7 @@ import { Project } from "../discovery/project.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import { CurrentInvocation, type Invocation } from "./action/invocation.ts"
 import type { Call, Running, RunServices } from "./call.ts"
+import { decodeResult } from "./declared.ts"
 import { type Checking, execute } from "./execute.ts"
 import { Journal, type Place } from "./journal.ts"
 import { bothListeners, CurrentListener } from "./observe.ts"
@@ -43,6 +44,8 @@ export interface Terms {
   readonly checking: Checking
   /** The caller is a model or an MCP client. */
   readonly untrusted?: boolean
+  /** The result is to be printed or stored, so a schema in code does not decode it. */
+  readonly encoded?: boolean
 }
 
 const abortion = (signal: AbortSignal): Effect.Effect<never, Aborted> =>
@@ -134,7 +137,7 @@ export const startFeature = (
   target: Target | string,
   input: unknown,
   { signal, ...options }: RunOptions,
-  { checking, untrusted = false }: Terms,
+  { checking, untrusted = false, encoded = false }: Terms,
 ): Running<unknown> =>
   start(options, untrusted, (outer, script) => {
     const id = idOf(target, outer.catalog)
@@ -149,7 +152,9 @@ export const startFeature = (
     const entered = Effect.withFiber(
       (fiber) => fiber.getRef(Journal)?.enter({ feature: id, input, options }, at) ?? at(undefined),
     )
-    return Effect.map(script?.hearing(id, entered) ?? entered, ({ value }) => value)
+    return Effect.flatMap(script?.hearing(id, entered) ?? entered, ({ value }) =>
+      decodeResult(encoded ? undefined : outer.catalog.usable(id), value, outer.catalog),
+    )
   })
 
 /** `Features.run`. A caller that has only that service in its context gets the others from `services`. */

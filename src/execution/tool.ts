@@ -58,13 +58,13 @@ const formsIn = memoize((catalog: Catalog) => memoize((feature: Feature) => desc
 
 export const asTool = (feature: Feature, catalog: Catalog): ToolForm => formsIn(catalog)(feature)
 
-/** A call from a model or a client outside this library, with all that its arguments are not trusted to be. */
+/** `feature` has been loaded. A call from a model or a client outside this library, with all that its arguments are not trusted to be. */
 export const callAsTool = (feature: Feature, args: unknown, options: RunOptions = {}): Running<unknown> =>
   Effect.flatMap(newestCatalog, (catalog) => {
     const input = asTool(feature, catalog).input(args)
     if (Result.isFailure(input)) return Effect.fail(invalidInput(feature, input.failure))
     const { kind, name } = feature
-    const terms = { checking: "mend", untrusted: true } as const
+    const terms = { checking: "mend", untrusted: true, encoded: true } as const
     return Effect.map(startFeature({ kind, name }, input.success, options, terms), substanceOf)
   })
 

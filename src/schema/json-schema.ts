@@ -103,6 +103,8 @@ export interface Parameter {
   readonly name: string
   readonly required: boolean
   readonly schema: JsonSchema
+  /** A schema in code has the last word, so this one only mends slips. */
+  readonly advisory?: boolean | undefined
 }
 
 /** A copy in which `visit` has remade each schema that this one holds. */

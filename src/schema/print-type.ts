@@ -1,6 +1,5 @@
 /** Types, keys and comments as TypeScript text. Whatever a file holds stays data in here. */
-import type { FeatureId } from "../core/kinds.ts"
-import { type Field, membersOf, type Type } from "./type.ts"
+import { type CodeType, type Field, membersOf, type Type } from "./type.ts"
 
 export const quote = (text: string): string =>
   JSON.stringify(text).replace(/[\u2028\u2029]/g, (separator) => `\\u${separator.charCodeAt(0).toString(16)}`)
@@ -22,8 +21,8 @@ export const jsDoc = (description: string | undefined): string => {
 export const block = (members: ReadonlyArray<string>): string =>
   members.length === 0 ? "{}" : `{\n${indent(members.join("\n"))}\n}`
 
-/** `functionOf` gives the type of a TypeScript feature's exported function. */
-export const typePrinter = (functionOf: (id: FeatureId) => string): ((type: Type) => string) => {
+/** `whole` prints what a feature's code declares. */
+export const typePrinter = (whole: (type: CodeType) => string): ((type: Type) => string) => {
   const printField = ({ name, type, optional, description }: Field): string =>
     `${jsDoc(description)}readonly ${key(name)}${optional ? "?" : ""}: ${print(type)}${optional ? " | undefined" : ""}`
 
@@ -43,8 +42,8 @@ export const typePrinter = (functionOf: (id: FeatureId) => string): ((type: Type
         return type.output ? `F.TypedResult<${print(type.output)}>` : "F.InferenceResult"
       case "returned":
         return type.fields.reduce(
-          (inner, name) => `F.FieldOf<${inner}, ${quote(name)}>`,
-          `F.ResultOf<${functionOf(type.by)}>`,
+          (inner, name) => (name === "" ? `NonNullable<${inner}>` : `F.FieldOf<${inner}, ${quote(name)}>`),
+          whole(type),
         )
       case "object": {
         const { fields, rest } = type

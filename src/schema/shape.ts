@@ -84,6 +84,21 @@ export class Shape {
     return Predicate.isObject(field) ? this.#partOf(field) : undefined
   }
 
+  get fieldNames(): Array<string> {
+    return Object.keys(this.#view.properties ?? {})
+  }
+
+  /** Whether it names its fields, and says nothing of one of this name. */
+  leavesOut(name: string): boolean {
+    const { properties, additionalProperties, patternProperties } = this.#view
+    return (
+      properties !== undefined &&
+      !Object.hasOwn(properties, name) &&
+      !additionalProperties &&
+      !patternProperties
+    )
+  }
+
   /** Whether `null` for this field can only mean that it is left out. */
   omitsByNull(name: string): boolean {
     const { properties = {}, required } = this.#view

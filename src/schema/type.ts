@@ -24,12 +24,41 @@ export type Type =
   | { readonly is: "union"; readonly members: ReadonlyArray<Type> }
   /** An agent's `InferenceResult`. */
   | { readonly is: "reply"; readonly output?: Type | undefined }
-  /** What a TypeScript feature returns, or a part of it: known to the compiler, unknown to the checker. */
-  | { readonly is: "returned"; readonly by: FeatureId; readonly fields: ReadonlyArray<string> }
+  | CodeType
+
+/** What a TypeScript feature returns, or a part of it: known to the compiler, unknown to the checker. */
+export interface CodeType {
+  readonly is: "returned"
+  readonly by: FeatureId
+  /** The encoded side of this schema of the feature's, in place of its function's result. */
+  readonly schema?: "input" | "output"
+  /** The way to the part. An empty name stands for an `if`, past which the value is there. */
+  readonly fields: ReadonlyArray<string>
+}
 
 export const unknown: Type = { is: "unknown" }
 export const absent: Type = { is: "undefined" }
 export const string: Type = { is: "string" }
+
+export const schemaType = (
+  { kind, name }: FeatureId,
+  schema: "input" | "output",
+  ...fields: Array<string>
+): CodeType => ({
+  is: "returned",
+  by: { kind, name },
+  schema,
+  fields,
+})
+
+/** The parts of a type that only the compiler knows. */
+export const codeTypesIn = (type: Type): Array<CodeType> => {
+  if (type.is === "returned") return [type]
+  if (type.is === "list") return codeTypesIn(type.item)
+  if (type.is === "reply") return type.output ? codeTypesIn(type.output) : []
+  if (type.is === "object") return type.fields.flatMap((each) => codeTypesIn(each.type))
+  return (type.is === "union" ? type.members : type.is === "tuple" ? type.items : []).flatMap(codeTypesIn)
+}
 
 export const membersOf = (type: Type): ReadonlyArray<Type> => (type.is === "union" ? type.members : [type])
 
@@ -41,6 +70,14 @@ export const union = (types: ReadonlyArray<Type>): Type => {
 export const mayBeAbsent = (type: Type): boolean => membersOf(type).some(({ is }) => is === "undefined")
 
 export const present = (type: Type): Type => union(membersOf(type).filter(({ is }) => is !== "undefined"))
+
+/** The type of a value that an `if` has tested. */
+export const tested = (type: Type): Type =>
+  union(
+    membersOf(present(type)).map((each) =>
+      each.is === "returned" ? { ...each, fields: [...each.fields, ""] } : each,
+    ),
+  )
 
 const ofTypeName = (name: TypeName, schema: JsonSchema, side: Side): Type => {
   if (name === "null") return { is: "literal", value: null }
@@ -171,7 +208,7 @@ export const showType = (type: Type): string => {
   if (type.is === "list") return `list of ${showType(type.item)}`
   if (type.is === "tuple") return `[${type.items.map(showType).join(", ")}]`
   if (type.is === "reply") return "an agent's reply"
-  if (type.is === "returned") return "unknown"
+  if (type.is === "returned") return type.schema ? "what a schema in code says" : "unknown"
   if (type.is !== "object") return type.is
   const fields = type.fields.map(
     ({ name, type, optional }) => `${name}${optional ? "?" : ""}: ${showType(type)}`,

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { deepestValue, kindOf, placeOf } from "../core/data.ts"
 import { Numeral, readUnsettled } from "../core/numerals.ts"
-import { isPlainObject, type Named, own } from "../core/plain.ts"
+import { isPlainObject, mapPlain, type Named, own } from "../core/plain.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import { canonicalJson, messageOf, showJson } from "../core/text.ts"
 import type { JsonSchema, Parameter } from "./json-schema.ts"
@@ -107,7 +107,8 @@ const prepare = (shape: Shape | undefined, given: unknown, pass: Pass): unknown 
   if (pass.problems.length >= mostProblems) return given
   if (pass.path.length > deepestValue) return complain(pass, `is nested more than ${deepestValue} deep`)
   const isSingle = !Predicate.isObjectKeyword(given) || given instanceof Numeral
-  const found = shape && pass.coerce && isSingle ? mended(shape, given) : given
+  const isExact = pass.bigints && Predicate.isBigInt(given)
+  const found = shape && pass.coerce && isSingle && !isExact ? mended(shape, given) : given
   const value = found instanceof Numeral ? found.value : found
   if (Array.isArray(value)) return prepareList(shape, value, pass)
   if (isPlainObject(value)) return prepareObject(shape, value, pass)
@@ -202,15 +203,16 @@ export const conformArguments = (
     const names = parameters.map((parameter) => parameter.name)
     problems.push(`there is no argument "${name}" (${suggestOrList(name, names)})`)
   }
-  const values = parameters.map(({ name, required, schema }) => {
+  const values = parameters.map(({ name, required, schema, advisory }) => {
     const fallback = schema.default && structuredClone(schema.default)
     let value = own(given, name)
     if (value === undefined) value = fallback
-    if (value !== undefined) {
-      const checked = conform(schema, value, { coerce, name })
+    if (value !== undefined && (coerce || !advisory)) {
+      const checked = conform(schema, value, { coerce, name, bigints: advisory === true })
       // Models write null for an argument that they mean to leave out.
       if (Result.isSuccess(checked)) value = checked.success
       else if (value === null && coerce) value = fallback
+      else if (advisory) value = mapPlain(value, (part) => (part instanceof Numeral ? part.value : part))
       else problems.push(checked.failure)
     }
     if (value === undefined && required) problems.push(`"${name}" is missing`)

@@ -80,7 +80,7 @@ describe("generated bindings", () => {
         // @ts-expect-error an input that is inferred from a step
         workflows.inner({ word: 1 })
         // @ts-expect-error a service that the layer does not give
-        actions.needy()
+        actions.needy() satisfies Effect.Effect<unknown, unknown, F.Features>
         // @ts-expect-error a double's result
         double(actions.echo, () => 1)
         // @ts-expect-error a double's typed output

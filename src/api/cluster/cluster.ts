@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import type { FeatureId } from "../../core/kinds.ts"
 import type { Project } from "../../discovery/project.ts"
 import {
+  type AwaitOptions,
   type ClusterClient,
   makeClusterClient,
   type SubmitError,
@@ -23,8 +24,8 @@ export interface Submitted<Result = unknown> {
 
 export interface ClusterShape extends Omit<ClusterClient, "submit" | "await"> {
   readonly submit: {
-    <Input, Result, Error>(
-      feature: Binding<Input, Result, Error>,
+    <Input, Result, Error, Needs, Returned>(
+      feature: Binding<Input, Result, Error, Needs, Returned>,
       input: NoInfer<Input>,
       options?: SubmitOptions,
     ): Effect.Effect<Submitted<Result>, SubmitError>
@@ -33,6 +34,7 @@ export interface ClusterShape extends Omit<ClusterClient, "submit" | "await"> {
   /** Waits for the result. A run that comes to wait for approval fails this with `RunSuspended`. */
   readonly await: <Result = unknown>(
     run: Submitted<Result> | string,
+    options?: AwaitOptions,
   ) => Effect.Effect<Result, RunSuspended | RunError | ClusterError>
 }
 
@@ -44,8 +46,11 @@ export class Cluster extends Context.Service<Cluster, ClusterShape>()("featuresm
         ...client,
         submit: (target: string | { readonly feature: FeatureId }, input?: unknown, given?: SubmitOptions) =>
           client.submit(Predicate.isString(target) ? target : target.feature, input, given),
-        await: <Result>(run: Submitted<Result> | string) =>
-          Effect.map(client.await(Predicate.isString(run) ? run : run.id), (result) => result as Result),
+        await: <Result>(run: Submitted<Result> | string, options?: AwaitOptions) =>
+          Effect.map(
+            client.await(Predicate.isString(run) ? run : run.id, options),
+            (result) => result as Result,
+          ),
       }),
     )
     return Layer.provide(Layer.effect(Cluster, make), databaseLayer(options))

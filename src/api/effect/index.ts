@@ -58,14 +58,19 @@ export type { Processes } from "../../platform/processes.ts"
 export type { NewSkill } from "../../skills/edit.ts"
 export { SkillExists, Skills, type Standing } from "../../skills/service.ts"
 export type { SkillDefinition, SkillMatch } from "../../skills/skill.ts"
-export {
-  bind,
-  type Binding,
-  type Builtins,
-  type ErrorOf,
-  type FieldOf,
-  type ResultOf,
-  type SelfContained,
-} from "./binding.ts"
+export { bind, type Binding, type Builtins, type NeedsOf } from "./binding.ts"
+export type * as Check from "./checks.ts"
+export type {
+  Argument,
+  Carried,
+  Decoded,
+  Encoded,
+  ErrorOf,
+  FieldOf,
+  ResultOf,
+  Returnable,
+  SchemaServices,
+  ServicesOf,
+} from "./code-types.ts"
 export { Features, type FeatureSummary, type ProjectServices } from "./features.ts"
 export type { LayerOptions } from "./open.ts"

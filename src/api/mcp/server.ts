@@ -21,6 +21,7 @@ import type { Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { toolOrder } from "../../discovery/entry.ts"
 import type { Running } from "../../execution/call.ts"
+import { loadFeature } from "../../execution/declared.ts"
 import { listen } from "../../execution/observe.ts"
 import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
 import { version } from "../../platform/package.ts"
@@ -137,18 +138,24 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
       { capabilities: { tools: changing, prompts: changing, resources: changing } },
     )
 
-    server.setRequestHandler("tools/list", () => ({
-      tools: Array.from(tools(), ([name, feature]) => describe(name, feature, catalog())),
-    }))
+    server.setRequestHandler("tools/list", async (_, { mcpReq }) => {
+      const current = catalog()
+      const described = Effect.forEach(tools(), ([name, feature]) =>
+        loadFeature(feature, current).pipe(
+          Effect.map((loaded) => [describe(name, loaded, current)]),
+          Effect.catch(({ message }) => Effect.as(Effect.logError(message), [])),
+        ),
+      )
+      return { tools: (await run(described, { signal: mcpReq.signal })).flat() }
+    })
     server.setRequestHandler("tools/call", async ({ params }, context) => {
       const feature = tools().get(params.name)
       if (feature === undefined) throw unknown("tool", params.name, tools().keys())
-      const call = callAsTool(feature, params.arguments ?? {}, { variables }).pipe(
-        Effect.flatMap((value) =>
-          Effect.try({ try: () => resultOf(feature, value, redact), catch: messageOf }),
-        ),
-        Effect.tapDefect((defect) => Effect.logError(redact(Cause.pretty(Cause.die(defect))))),
-      )
+      const call = Effect.gen(function* () {
+        const loaded = yield* loadFeature(feature, catalog())
+        const value = yield* callAsTool(loaded, params.arguments ?? {}, { variables })
+        return yield* Effect.try({ try: () => resultOf(loaded, value, redact), catch: messageOf })
+      }).pipe(Effect.tapDefect((defect) => Effect.logError(redact(Cause.pretty(Cause.die(defect))))))
       const exit = await run(Effect.exit(withProgress(context, call)), { signal: context.mcpReq.signal })
       if (Exit.isSuccess(exit)) return exit.value
       const text = Cause.hasDies(exit.cause)

@@ -7,13 +7,15 @@ import { type FeatureId, keyOf } from "../../core/kinds.ts"
 import { InferenceResult, noStats, type TypedResult } from "../../core/result.ts"
 import type { ConfigError } from "../../discovery/config.ts"
 import { type Executor, Executors, plainOf } from "../../execution/call.ts"
+import { convertResult } from "../../execution/declared.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
-import type { Binding } from "../effect/binding.ts"
+import type { Binding, NeedsOf } from "../effect/binding.ts"
 import { featuresLayer, type ProjectServices } from "../effect/features.ts"
 import { type LayerOptions, openLayer } from "../effect/open.ts"
 import { scriptedModel } from "./scripted-model.ts"
 
-export interface Double<Input = unknown> {
+export interface Double<Input = unknown, Needs = never> {
+  readonly "~types"?: { readonly needs: Needs }
   readonly feature: FeatureId
   /** The validated input of each call so far. */
   readonly calls: ReadonlyArray<Input>
@@ -21,12 +23,12 @@ export interface Double<Input = unknown> {
 }
 
 /** Replaces a feature wherever it is called: from code, as a step and as a tool. */
-export const double = <Input, Result, Error>(
-  { feature }: Binding<Input, Result, Error>,
+export const double = <Input, Result, Error, Needs, Returned>(
+  { feature }: Binding<Input, Result, Error, Needs, Returned>,
   implementation: (
     input: NoInfer<Input>,
-  ) => NoInfer<Result> | Effect.Effect<NoInfer<Result>, NoInfer<Error> | CallError>,
-): Double<Input> => {
+  ) => NoInfer<Returned> | Effect.Effect<NoInfer<Returned>, NoInfer<Error> | CallError>,
+): Double<Input, Needs> => {
   const calls: Array<Input> = []
   const run = (input: Input): Effect.Effect<unknown, unknown> =>
     Effect.suspend(() => {
@@ -55,31 +57,40 @@ export function reply(said: string | { readonly output: unknown }): InferenceRes
   })
 }
 
-export interface TestOptions extends Omit<LayerOptions, "backends" | "model"> {
+type AnyDouble = Double<unknown, unknown>
+
+export interface TestOptions<Doubles extends AnyDouble = Double> extends Omit<
+  LayerOptions,
+  "backends" | "model"
+> {
   /** Answers for every backend. Without it an agent fails the test, and never reaches a server. */
   readonly model?: ModelShape
-  readonly doubles?: ReadonlyArray<Double>
+  readonly doubles?: ReadonlyArray<Doubles>
 }
 
-const doublesLayer = (doubles: ReadonlyArray<Double>): Layer.Layer<Executors, never, Executors> =>
+const doublesLayer = (doubles: ReadonlyArray<AnyDouble>): Layer.Layer<Executors, never, Executors> =>
   Layer.effect(
     Executors,
     Executors.useSync((real): Executor => (feature, args, call) => {
       const { run } = doubles.findLast((each) => keyOf(each.feature) === keyOf(feature)) ?? {}
       const modelSpoke = feature.form === "agent"
-      return run
-        ? Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke }))
-        : real(feature, args, call)
+      if (run === undefined) return real(feature, args, call)
+      // A script's result is encoded for it. A double of anything else returns what a script would.
+      const carried = (value: unknown) =>
+        feature.form === "javascript"
+          ? Effect.succeed(value)
+          : convertResult("encode", feature, value, call.catalog)
+      return Effect.map(Effect.flatMap(run(plainOf(args)), carried), (value) => ({ value, modelSpoke }))
     }),
   )
 
-/** `Features.layer()`, with a scripted model and doubles. */
-export const testLayer = ({
+/** `Features.layer()`, with a scripted model and doubles. It stands in for the services that the doubled features need. */
+export const testLayer = <Doubles extends AnyDouble = never>({
   model = scriptedModel([]),
   doubles = [],
   ...options
-}: TestOptions = {}): Layer.Layer<ProjectServices, ConfigError> =>
+}: TestOptions<Doubles> = {}): Layer.Layer<ProjectServices | NeedsOf<Doubles>, ConfigError> =>
   Layer.fresh(featuresLayer).pipe(
     Layer.provideMerge(doublesLayer(doubles)),
     Layer.provideMerge(openLayer<never>({ ...options, model: Layer.succeed(Model, model) })),
-  )
+  ) as Layer.Layer<ProjectServices | NeedsOf<Doubles>, ConfigError>

@@ -8,6 +8,7 @@ import * as FiberSet from "effect/FiberSet"
 import * as Layer from "effect/Layer"
 import { join } from "node:path"
 import type { Duplex } from "node:stream"
+import { buildApplication } from "../../api/effect/application.ts"
 import { featuresLayer } from "../../api/effect/features.ts"
 import { openLayer } from "../../api/effect/open.ts"
 import { isLoopback, serveHttp } from "../../api/mcp/http.ts"
@@ -95,7 +96,7 @@ export const command: Subcommand<"mcp"> = Command.make(
     yield* onChange(catalog())
     const run = yield* Effect.provideContext(
       FiberSet.makeRuntimePromise<RunServices, unknown, never>(),
-      context,
+      Context.merge(context, yield* Effect.provideContext(buildApplication, context)),
     )
     const makeServer = serverFactory({ catalog, also, variables, run })
     if (channel) return yield* serveChannel(makeServer, channel, announce)

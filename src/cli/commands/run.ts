@@ -6,6 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
+import { withApplication } from "../../api/effect/application.ts"
 import { Features } from "../../api/effect/features.ts"
 import type { Diagnostic } from "../../core/finding.ts"
 import { keyOf } from "../../core/kinds.ts"
@@ -13,12 +14,14 @@ import { asText } from "../../core/text.ts"
 import type { Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { Project } from "../../discovery/project.ts"
+import { loadFeature } from "../../execution/declared.ts"
 import type { RunOptions } from "../../execution/options.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { reportDiagnostics } from "../diagnostics.ts"
 import { argumentFlags, optionFlags } from "../feature-flags.ts"
 import { gatherInput, skillsTypedIn } from "../input.ts"
 import { launch } from "../launch.ts"
+import { divertStdout } from "../output.ts"
 import {
   configOptionsOf,
   featureName,
@@ -150,15 +153,17 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       })
       if (process.stderr.isTTY) yield* reportDiagnostics(ignoredKeys(feature, catalog))
       const request = { feature, input, options, yes, json }
-      if (chat) return yield* (yield* modes).chatWith(request)
+      if (chat) return yield* withApplication((yield* modes).chatWith(request))
       if (cluster) return yield* (yield* modes).submit(request, runId, detach)
-      return yield* feature.form === "workflow" || runId !== undefined
-        ? (yield* modes).record(request, {
-            runId,
-            roots: configOptionsOf(glimpse).features,
-            redo: redoChanged ? "changed" : undefined,
-          })
-        : launch(request)
+      return yield* withApplication(
+        feature.form === "workflow" || runId !== undefined
+          ? (yield* modes).record(request, {
+              runId,
+              roots: configOptionsOf(glimpse).features,
+              redo: redoChanged ? "changed" : undefined,
+            })
+          : launch(request),
+      )
     }, Effect.asVoid),
   ).pipe(
     Command.withDescription(
@@ -183,8 +188,11 @@ export const specialize: (glimpse: Glimpse) => Effect.Effect<Subcommand<"run">, 
     if (name === undefined) return command
     const context = yield* Layer.build(Features.layer(configOptionsOf(glimpse)))
     const catalog = Context.get(context, Project).catalog()
+    const feature = yield* featureNamed(catalog, name)
+    // A module may print as it loads.
+    if (feature.kind !== "cmd") divertStdout()
     return Command.provide(
-      commandFor(yield* featureNamed(catalog, name), catalog, glimpse),
+      commandFor(yield* loadFeature(feature, catalog), catalog, glimpse),
       Layer.succeedContext(context),
     )
   })

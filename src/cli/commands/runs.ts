@@ -2,6 +2,7 @@ import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import { resolve } from "node:path"
+import { withApplication } from "../../api/effect/application.ts"
 import { Features } from "../../api/effect/features.ts"
 import { lookUp } from "../../discovery/catalog.ts"
 import { newestCatalog } from "../../discovery/project.ts"
@@ -10,7 +11,7 @@ import { type Origin, type ResumeOptions, Runs } from "../../durable/runs.ts"
 import { describeRequest } from "../approvals.ts"
 import { withCluster } from "../cluster.ts"
 import { launch } from "../launch.ts"
-import { inert, note, print, printJson, table } from "../output.ts"
+import { divertStdout, inert, note, print, printJson, table } from "../output.ts"
 import {
   configOptions,
   failure,
@@ -81,12 +82,15 @@ const goOn = Effect.fnUntraced(function* (
     const plan = yield* Runs.plan(id, { redo })
     if (dryRun) return yield* showPlan(plan, flags.json)
     const feature = yield* lookUp(yield* newestCatalog, name)
+    if (feature.kind !== "cmd") divertStdout()
     yield* Effect.try({
       try: () => process.chdir(resolve(directory, cwd)),
       catch: () => failure(`Run ${id} was started in ${resolve(directory, cwd)}, which is gone`),
     })
     yield* noteChanged(id, plan)
-    return yield* withResumeHint(id, launch({ feature, input, options, recording: { id, redo }, ...flags }))
+    return yield* withApplication(
+      withResumeHint(id, launch({ feature, input, options, recording: { id, redo }, ...flags })),
+    )
   })
   const roots = given.features ? undefined : features?.map((root) => resolve(directory, root))
   yield* roots ? Effect.provide(resume, Features.layer({ ...given, features: roots })) : resume

@@ -57,13 +57,20 @@ export const command: Subcommand<"show"> = Command.make(
     const catalog = yield* inProject(newestCatalog)
     const feature = yield* featureNamed(catalog, name)
     const { description } = feature
-    const { parameters, result, failures } = catalog.signature(feature)
-    const facts = { ...factsOf(feature, catalog), returns: showType(result), errors: errorsOf(failures) }
+    const { parameters, alsoInputOf, result, failures } = catalog.signature(feature)
+    const takes =
+      alsoInputOf && `what the "input" of ${keyOf(alsoInputOf)} says; see run ${feature.name} --help`
+    const facts = {
+      ...factsOf(feature, catalog),
+      takes,
+      returns: showType(result),
+      errors: errorsOf(failures),
+    }
     if (json)
       return yield* printJson({
         ...summaryOf(feature),
         description,
-        input: parameters && objectSchema(parameters),
+        input: parameters && !takes ? objectSchema(parameters) : undefined,
         output: feature.output,
         ...facts,
       })

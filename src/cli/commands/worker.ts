@@ -2,6 +2,7 @@ import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import { withApplication } from "../../api/effect/application.ts"
 import { millisOf } from "../../schema/decode.ts"
 import { clusterModule, clusterUrl } from "../cluster.ts"
 import { note } from "../output.ts"
@@ -35,6 +36,7 @@ export const command: Subcommand<"worker"> = Command.make(
       })
     },
     Effect.scoped,
+    withApplication,
     inProject,
   ),
 ).pipe(

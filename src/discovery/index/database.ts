@@ -12,7 +12,7 @@ import type { Config } from "../config.ts"
 import { columnsOf, type Row } from "./rows.ts"
 
 /** Raise it when a parser's output changes between releases of one version. */
-const parserRevision = 3
+const parserRevision = 4
 
 const named = (columns: ReadonlyArray<string>): string =>
   [

@@ -8,7 +8,8 @@ import { type FeatureNotFound, type InvalidInput, invalidInput } from "../../cor
 import { type FeatureId, keyOf } from "../../core/kinds.ts"
 import { lookUp } from "../../discovery/catalog.ts"
 import { Project } from "../../discovery/project.ts"
-import { checkInput } from "../../execution/execute.ts"
+import { decodeResult, loadFeature } from "../../execution/declared.ts"
+import { checkInput, decodeInput } from "../../execution/execute.ts"
 import type { RunOptions } from "../../execution/options.ts"
 import { idOf } from "../../execution/start.ts"
 import { decode } from "../codec.ts"
@@ -33,6 +34,11 @@ export interface SubmitOptions extends Omit<RunOptions, "signal"> {
   readonly runId?: string | undefined
 }
 
+export interface AwaitOptions {
+  /** Gives the result as it is stored, where a schema in code would decode it. */
+  readonly encoded?: boolean | undefined
+}
+
 export type SubmitError = FeatureNotFound | InvalidInput | RunError | ClusterError
 
 export interface ClusterClient extends RunRecords<ClusterError> {
@@ -41,7 +47,10 @@ export interface ClusterClient extends RunRecords<ClusterError> {
     input?: unknown,
     options?: SubmitOptions,
   ) => Effect.Effect<{ readonly id: string }, SubmitError>
-  readonly await: (id: string) => Effect.Effect<unknown, RunSuspended | RunError | ClusterError>
+  readonly await: (
+    id: string,
+    options?: AwaitOptions,
+  ) => Effect.Effect<unknown, RunSuspended | RunError | ClusterError>
   /** Queues a run again that has failed or that no worker's files fit, or with `redo` any that is not running. */
   readonly resume: (id: string, options?: ResumeOptions) => Effect.Effect<void, RunError | ClusterError>
 }
@@ -124,7 +133,10 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
       )
     }
 
-    const resultOf = Effect.fnUntraced(function* ({ id, number, format1 }: RunRow) {
+    const resultOf = Effect.fnUntraced(function* (
+      { id, name, number, format1 }: RunRow,
+      { encoded }: AwaitOptions,
+    ) {
       const [stored] = yield* query(
         ({ sql, run }) => sql<{ result: string }>`SELECT result FROM ${run} WHERE number = ${number}`,
       )
@@ -135,7 +147,12 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
           "ResultLost",
           `is done, but its result cannot be rebuilt: ${result.failure}`,
         )
-      return format1 ? withResultsIn(result.success) : result.success
+      const value = format1 ? withResultsIn(result.success) : result.success
+      const catalog = project.catalog()
+      const feature = encoded ? undefined : catalog.usable(idOf(name ?? "", catalog))
+      return yield* Effect.mapError(decodeResult(feature, value, catalog), ({ message }) =>
+        runError(id, "ResultLost", `is done, but its result cannot be decoded: ${message}`),
+      )
     })
 
     return {
@@ -147,22 +164,25 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
       ) {
         yield* checkId(id)
         const catalog = project.catalog()
-        const feature = yield* lookUp(catalog, target)
+        const feature = yield* loadFeature(yield* lookUp(catalog, target), catalog)
         const origin: Origin = { feature: keyOf(feature), input, options }
         const stored = storedOrigin(origin, catalog)
-        const checked = Result.flatMap(checkInput(feature, { input, checking: "mend" }, catalog), () =>
-          Result.mapError(
-            decode(stored.origin, secrets),
-            (why) => `a submitted input must be plain data, but ${why}`,
-          ),
-        )
+        const checked = checkInput(feature, { input, checking: "mend" }, catalog)
         if (Result.isFailure(checked)) return yield* invalidInput(feature, secrets.redact(checked.failure))
+        // A schema may need services that only the workers have.
+        yield* Effect.catchDefect(decodeInput(feature, checked.success, catalog), () => Effect.void)
+        const kept = decode(stored.origin, secrets)
+        if (Result.isFailure(kept))
+          return yield* invalidInput(
+            feature,
+            secrets.redact(`a submitted input must be plain data, but ${kept.failure}`),
+          )
         const files = JSON.stringify(filesOfRun(feature, catalog))
         const added = yield* query(() => tables.add({ id, status: "queued", ...stored, files }))
         if (added || isSameOrigin(yield* rowOf(keeping, id), origin, catalog)) return { id }
         return yield* runError(id, "Mismatch", "was submitted with another feature or input")
       }),
-      await: Effect.fnUntraced(function* (id) {
+      await: Effect.fnUntraced(function* (id, options = {}) {
         let row = yield* rowOf(keeping, id)
         while (row.status === "running" || row.status === "queued") {
           if (row.error !== null && row.updated < Date.now() - heldMillis)
@@ -174,7 +194,7 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
           yield* stopOf(id)
           row = yield* rowOf(keeping, id)
         }
-        if (row.status === "done") return yield* resultOf(row)
+        if (row.status === "done") return yield* resultOf(row, options)
         if (row.status === "waiting") return yield* suspended(id, row.approvals ?? [])
         return yield* row.status === "failed"
           ? runError(id, "Failed", `failed: ${row.error}`)

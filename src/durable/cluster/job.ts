@@ -84,14 +84,17 @@ export const runJob: (
         row,
         query((tables) => tables.isRunning(row)),
       )
-      const result = yield* journaled(startFeature(feature, input, options, { checking: "mend" }), {
-        runId: id,
-        salt: row.format1 ? "" : String(row.started),
-        store: { ...storeOf(keeping, row, rows), confirm },
-        catalog,
-        format1: row.format1 ? yield* query((tables) => tables.format1(row)) : undefined,
-        handOver,
-      })
+      const result = yield* journaled(
+        startFeature(feature, input, options, { checking: "mend", encoded: true }),
+        {
+          runId: id,
+          salt: row.format1 ? "" : String(row.started),
+          store: { ...storeOf(keeping, row, rows), confirm },
+          catalog,
+          format1: row.format1 ? yield* query((tables) => tables.format1(row)) : undefined,
+          handOver,
+        },
+      )
       return encode(result, secrets)
     })
 

@@ -5,7 +5,6 @@
  */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import { isDeepStrictEqual } from "node:util"
 import type { FeatureError } from "../../core/errors.ts"
@@ -30,7 +29,7 @@ const callsBack = (work: Work, { sources }: Catalog): boolean =>
   work.feature.form === "javascript" &&
   sources
     .modules(work.feature.path)
-    .some((path) => /["'](featuresmith|@agent-smith\/)/.test(Result.getOrElse(sources.text(path), () => "")))
+    .some((path) => /["'](featuresmith|@agent-smith\/)/.test(sources.textOrNothing(path)))
 
 interface Position1 {
   readonly path: string

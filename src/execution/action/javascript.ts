@@ -43,7 +43,7 @@ const calledWith = (args: unknown, error: JsError): JsError => {
   return error
 }
 
-/** The binding's type demands that a script's Effect needs only our services, and lists what it fails with. */
+/** The binding's type lists what a script's Effect needs, and what it fails with. */
 const isScriptEffect = (value: unknown): value is Effect.Effect<unknown, FeatureError> =>
   Effect.isEffect(value)
 
@@ -63,7 +63,7 @@ const invoke = (
       if (isScriptEffect(value)) {
         // Only TypeScript can tell the binding what the Effect fails with.
         const typed = formatOf(feature.path) === "typescript" ? value : Effect.catch(value, fail)
-        return invocation.adopt(typed).pipe(
+        return invocation.adopt(Effect.scoped(typed)).pipe(
           Effect.onInterrupt(() => invocation.interrupt()),
           Effect.flatMap(settle),
         )
@@ -102,7 +102,7 @@ const invoke = (
 
 export const runJavaScript: Executor<JavaScript> = (feature, args, call) => {
   const run = (script: Script): Running => {
-    const given = scriptArguments(args)
+    const given = feature.loaded?.input ? args.decoded : scriptArguments(args)
     return call.place
       ? afterStraggler(
           call,

@@ -117,10 +117,7 @@ const asValues = (
   const suspects = suspectOptions(feature, args, argv, call)
   if (suspects[0] === undefined) return Result.succeed(argv)
   const { sources } = call.catalog
-  const code = sources
-    .modules(feature.path)
-    .map((path) => Result.getOrElse(sources.text(path), () => ""))
-    .join("\n")
+  const code = sources.modules(feature.path).map(sources.textOrNothing).join("\n")
   if (endsOptionsAtDashes.test(code) && !hasOwnWays.test(code))
     return Result.succeed(argv.toSpliced(suspects[0], 0, "--"))
   const isLookedFor = (text = ""): boolean => {

@@ -133,7 +133,10 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
         continue
       }
 
-      const checked = output && readOutput(output, text, request.prefill)
+      const read = output && readOutput(output, text, request.prefill)
+      const inCode = agent.loaded?.output
+      const checked =
+        inCode && read && Result.isSuccess(read) ? yield* Effect.result(inCode.check(read.success)) : read
       if (checked === undefined || Result.isSuccess(checked)) {
         extend(said)
         return result(checked && { output: checked.success })

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import { invalidInput, McpError } from "../../core/errors.ts"
+import { type FeatureNotFound, invalidInput, McpError } from "../../core/errors.ts"
 import type { Message, ToolCall } from "../../core/message.ts"
 import { readUnsettled } from "../../core/numerals.ts"
 import { substanceOf } from "../../core/result.ts"
@@ -17,6 +17,7 @@ import { enforceable } from "../../schema/read.ts"
 import { conform } from "../../schema/validate.ts"
 import { requireApproval } from "../approval.ts"
 import type { Call, Running } from "../call.ts"
+import { loadFeature } from "../declared.ts"
 import { execute, type Order } from "../execute.ts"
 import { whenReady } from "../journal.ts"
 import { McpClients, type McpTool } from "../services.ts"
@@ -153,8 +154,8 @@ export const openTools: (
   agent: Feature<Agent>,
   hasSkills: boolean,
   call: Call,
-) => Effect.Effect<ReadonlyMap<string, Tool>, McpError, Scope.Scope | McpClients> = Effect.fnUntraced(
-  function* (agent, hasSkills, call) {
+) => Effect.Effect<ReadonlyMap<string, Tool>, McpError | FeatureNotFound, Scope.Scope | McpClients> =
+  Effect.fnUntraced(function* (agent, hasSkills, call) {
     const tools = new Map<string, Tool>()
     // A tool that is listed twice asks if either entry does.
     const asks = new Map<string, boolean>()
@@ -164,7 +165,7 @@ export const openTools: (
       const feature = call.catalog.tool(listed)
       const name = wireName(listed, tools)
       if (feature === undefined) continue
-      const tool = featureTool(feature, name, ask, call.catalog)
+      const tool = featureTool(yield* loadFeature(feature, call.catalog), name, ask, call.catalog)
       const isOwnChoice = agent.skills === "auto" || agent.tools.some((each) => each.name === listed)
       tools.set(name, isOwnChoice ? tool : forListedSkills(tool, agent))
     }
@@ -176,5 +177,4 @@ export const openTools: (
       tools.set(name, { ...mcpTool(tool, name, ask), server: server.transport })
     }
     return tools
-  },
-)
+  })
