@@ -43,7 +43,7 @@ export default defineConfig({
     // `import("…")` as a type would get past the rule above.
     {
       files: ["src/**"],
-      excludeFiles: ["src/platform/parsers.ts", "src/cli/**"],
+      excludeFiles: ["src/platform/libraries.ts", "src/cli/**"],
       rules: { "typescript/consistent-type-imports": ["error", { fixStyle: "inline-type-imports" }] },
     },
     {
@@ -55,5 +55,5 @@ export default defineConfig({
       rules: { "typescript/no-explicit-any": "off", "typescript/no-non-null-assertion": "off" },
     },
   ],
-  ignorePatterns: ["**/*.gen.ts"],
+  ignorePatterns: ["**/*.gen.ts", "**/features.embed.ts"],
 })

@@ -89,3 +89,34 @@ export const callFeatures = (modelUrl: string, interpreter: string): Record<stri
   "features/actions/stdlib.py": python("sys, json, re, pathlib, datetime, urllib.request"),
   "features/actions/frames.py": python("sys, pandas"),
 })
+
+/** Features whose services and schemas are in code: half are actions, a quarter agents in rings, a quarter workflows. */
+export function* codedFeatures(count: number): Iterable<readonly [string, string]> {
+  const groups = count / 4
+  const services = Array.from(
+    { length: 20 },
+    (_, i) => `export class S${i} extends Context.Service<S${i}, { readonly n: number }>()("S${i}") {}`,
+  )
+  yield ["src/services.ts", ['import { Context } from "effect"', ...services].join("\n")]
+  for (let i = 0; i < 2 * groups; i++)
+    yield [
+      `features/actions/a${i}.ts`,
+      `import { Schema } from "effect"
+import { S${i % 20} } from "../../src/services.js"
+export const description = "${sentence(i, 6)}"
+export const input = Schema.Struct({ text: Schema.String, n${i}: Schema.optionalKey(Schema.Int) })
+export const output = Schema.Struct({ text: Schema.String, m${i}: Schema.Int })
+export const action = ({ text }: typeof input.Type) => S${i % 20}.useSync(({ n }) => ({ text, m${i}: n }))`,
+    ]
+  for (let i = 0; i < groups; i++) {
+    const next = i - (i % 5) + ((i + 1) % 5)
+    yield [`features/agents/g${i}.yml`, `prompt: "{prompt}"\ntool: {}\ntools: [a${i}, g${next}, g${i >> 1}]`]
+    yield [
+      `features/workflows/w${i}.yml`,
+      `steps:
+  - { id: a, action: a${2 * i}, with: { text: "{input.text}" } }
+  - { id: g, agent: g${i}, with: { prompt: "{a.text}" } }
+  - { action: a${2 * i + 1}, with: { text: "{g.text}", n${2 * i + 1}: "{a.m${2 * i}}" } }`,
+    ]
+  }
+}

@@ -7,7 +7,7 @@ import assert from "node:assert/strict"
 import { rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { header, mixedFeatures, sentence, skill, writeFiles } from "./fixtures.ts"
+import { codedFeatures, header, mixedFeatures, sentence, skill, writeFiles } from "./fixtures.ts"
 import { bin, median, prepare, projects, showMillis, timeProcess } from "./harness.ts"
 
 const modelUrl = await prepare()
@@ -52,6 +52,16 @@ const perCall = async (call: () => Promise<unknown>): Promise<number> =>
   (await time(async () => {
     for (let i = 0; i < 500; i++) await call()
   })) / 500
+
+const compiling = (features: Iterable<readonly [string, string]>): Promise<number> => {
+  const config = JSON.stringify({
+    compilerOptions: { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: [] },
+    files: ["features.gen.ts"],
+  })
+  const cwd = project([["tsconfig.json", config], ...features])
+  timeProcess([bin, "codegen"], /0 errors/, cwd)
+  return time(() => timeProcess([join(import.meta.dirname, "../node_modules/typescript/bin/tsc")], /^$/, cwd))
+}
 
 const fanOut = (): string =>
   project([
@@ -105,20 +115,11 @@ const cases: Array<readonly [work: string, usual: number, measure: (size: number
       return time(() => timeProcess([bin, "check"], /0 errors/, cwd))
     },
   ],
+  ["tsc over the bindings; features", 200, (size) => compiling(mixedFeatures(size))],
   [
-    "tsc over the bindings; features",
+    "tsc over the bindings and the actions, with services and schemas in code; features",
     200,
-    (size) => {
-      const config = JSON.stringify({
-        compilerOptions: { strict: true, module: "nodenext", noEmit: true, skipLibCheck: true, types: [] },
-        files: ["features.gen.ts"],
-      })
-      const cwd = project([["tsconfig.json", config], ...mixedFeatures(size)])
-      timeProcess([bin, "codegen"], /0 errors/, cwd)
-      return time(() =>
-        timeProcess([join(import.meta.dirname, "../node_modules/typescript/bin/tsc")], /^$/, cwd),
-      )
-    },
+    (size) => compiling(codedFeatures(size)),
   ],
   [
     "watch, from an edit to its result; features",

@@ -8,8 +8,9 @@ import { renderBuiltins } from "../src/codegen/bindings.ts"
 import { writeEditorSchemas } from "../src/codegen/editor-schemas.ts"
 import { loadConfig } from "../src/discovery/config.ts"
 import { catalogOf } from "../src/discovery/discover.ts"
-import { packageRoot } from "../src/platform/package.ts"
+import { serveStore } from "../src/durable/sqlite/serve.ts"
 
+const packageRoot = join(import.meta.dirname, "..")
 const dist = join(packageRoot, "dist")
 const tsc = join(packageRoot, "node_modules", "typescript", "bin", "tsc")
 
@@ -31,6 +32,16 @@ await build({
     ),
   },
   platform: "node",
+  plugins: [
+    {
+      // An application's bundler may rewrite a function, but leaves a text alone.
+      name: "store-program-as-text",
+      load: (path) =>
+        /sqlite.serve\.ts$/.test(path)
+          ? `export const serveStore = ${JSON.stringify(serveStore.toString())}`
+          : null,
+    },
+  ],
   external: /^[@a-z][^:]*$|^node:/,
   output: {
     dir: dist,

@@ -3,10 +3,17 @@ import { expect, it } from "vitest"
 import { modelServer } from "./support/model-server.ts"
 import { bin, project, repository } from "./support/project.ts"
 import { expectReviewToWork } from "./support/review.ts"
+import { expectTicketsToWork, ticketProject } from "./support/tickets.ts"
 
 it("the review example gives the same report in YAML and in TypeScript", async () => {
   const p = project({ "package.json": '{ "type": "module" }' })
   await expectReviewToWork(p, p.cli)
+})
+
+it("the ticket example answers over HTTP, and its command line reads the same store", async () => {
+  const p = ticketProject()
+  const env = await expectTicketsToWork((env) => p.spawn(process.execPath, ["src/main.ts"], { env }))
+  expect(JSON.parse((await p.cli(["run", "list-tickets"], { env })).stdout)).toHaveLength(2)
 })
 
 it("the skills example walks through its six steps", async () => {
@@ -14,16 +21,19 @@ it("the skills example walks through its six steps", async () => {
   expect(stdout).toMatch(/Strict types: 100%[^]*Typed errors: 50%[^]*mon: 🔴[^]*tue: 🟡[^]*fri: 🟢/)
 })
 
-it.each([".", "examples/review"])("the committed bindings of %s are current", async (folder) => {
-  const { status } = await project().spawn("sh", [
-    "-c",
-    'cd "$1" && "$0" "$2" codegen --check',
-    process.execPath,
-    join(repository, folder),
-    bin,
-  ]).ended
-  expect(status).toBe(0)
-})
+it.each([".", "examples/review", "examples/tickets"])(
+  "the committed bindings of %s are current",
+  async (folder) => {
+    const { status } = await project().spawn("sh", [
+      "-c",
+      'cd "$1" && "$0" "$2" codegen --check',
+      process.execPath,
+      join(repository, folder),
+      bin,
+    ]).ended
+    expect(status).toBe(0)
+  },
+)
 
 it("the repository's own features draft a commit message, and chart a folder", async () => {
   const server = await modelServer(['{"subject": "Add a", "body": "It was missing."}'])

@@ -3,6 +3,7 @@ import { dirname, relative, sep } from "node:path"
 import type { FeatureId } from "../core/kinds.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { moduleNamed } from "../discovery/sources.ts"
+import { realPath } from "../platform/files.ts"
 import { isInstalled, isRelative } from "../platform/modules.ts"
 import { quote, typePrinter } from "../schema/print-type.ts"
 import type { Type } from "../schema/type.ts"
@@ -37,7 +38,9 @@ export class CodeNames {
 
   /** TypeScript resolves `x.js` to `x.ts` under every module setting. */
   #specifierOf(path: string): string {
-    return relativeSpecifier(this.#path, path).replace(/\.(m?)tsx?$/, ".$1js")
+    // It follows no link in a relative path, and pnpm keeps a package's dependencies behind one.
+    const followed = isInstalled(path) ? realPath(path) : path
+    return relativeSpecifier(this.#path, followed).replace(/\.(m?)tsx?$/, ".$1js")
   }
 
   /** The type of a TypeScript feature's function. */

@@ -6,7 +6,7 @@ import { statOf, type StorageError, storageError, writeAtomically } from "../pla
 import { banner } from "./bindings.ts"
 
 /** Whether the file was out of date. With `dryRun`, it stays so. */
-export const writeBindings = (
+export const writeGenerated = (
   path: string,
   text: string,
   { dryRun = false } = {},

@@ -25,6 +25,8 @@ export const codes = [
   "shadows-module",
   "unsupported-import",
   "unresolved-import",
+  "embedded-key",
+  "not-embeddable",
   "unknown-feature",
   "unknown-tool",
   "unknown-skill",

@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { error, type Finding, warning } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
-import { grayMatter } from "../platform/parsers.ts"
+import { grayMatter } from "../platform/libraries.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
 
 const opening = /^\s*---[ \t]*(?=\n)/

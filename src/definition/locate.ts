@@ -1,6 +1,6 @@
 /** Lines and columns. Values come from Effect's fast parser, which keeps no positions; `yaml` supplies them. */
 import type { Diagnostic, Finding, KeyPath } from "../core/finding.ts"
-import { yamlLibrary } from "../platform/parsers.ts"
+import { yamlLibrary } from "../platform/libraries.ts"
 
 /** Where and why YAML does not parse. `reason` is the value parser's, for syntax that only it refuses. */
 export const syntaxFault = (yaml: string, reason: string): { offset: number; message: string } => {

@@ -1,7 +1,7 @@
 /** What goes to a program or a model as text keeps its spelling: `3.10` and `0755` are not 3.1 and 755. */
 import * as Predicate from "effect/Predicate"
 import type { KeyPath } from "../core/finding.ts"
-import { yamlLibrary } from "../platform/parsers.ts"
+import { yamlLibrary } from "../platform/libraries.ts"
 import { valueAt } from "../schema/decode.ts"
 
 const keysOf = (value: unknown): Array<string> => (Predicate.isObjectKeyword(value) ? Object.keys(value) : [])

@@ -5,21 +5,19 @@ import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
-import { homedir } from "node:os"
 import { dirname, join, resolve } from "node:path"
-import { Diagnostic, error, type Finding, isError, summarize, warning } from "../core/finding.ts"
-import type { FeatureId } from "../core/kinds.ts"
+import { Diagnostic, type Finding, isError, summarize } from "../core/finding.ts"
 import { defaultLimits, type Limits } from "../core/limits.ts"
-import { suggestOrList } from "../core/suggest.ts"
 import { parseJson } from "../core/text.ts"
-import { type BackendEntry, type ConfigFile, decodeConfig, serverTypes } from "../definition/config-file.ts"
+import { type ConfigFile, decodeConfig } from "../definition/config-file.ts"
 import { checkReferences } from "../definition/environment.ts"
 import type { Export } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
 import { readExport } from "../definition/tool.ts"
 import { parseYaml } from "../definition/yaml.ts"
-import { readText, statOf } from "../platform/files.ts"
-import { packageRoot } from "../platform/package.ts"
+import { readText } from "../platform/files.ts"
+import { type Backend, readBackends } from "./backends.ts"
+import { expandPath, findUp, readRoots, type Root } from "./roots.ts"
 import { type Secrets, secretsOf } from "./secrets.ts"
 
 /** The config file cannot be used. */
@@ -27,21 +25,6 @@ export class ConfigError extends Schema.TaggedError<ConfigError>()("ConfigError"
   message: Schema.String,
   diagnostics: Schema.Array(Diagnostic),
 }) {}
-
-export interface Root {
-  readonly path: string
-  readonly origin: "project" | "plugin" | "builtin"
-  /** The root is itself a folder of skills. */
-  readonly skillsOnly?: boolean
-  /** Files that a program has named, in place of a folder to scan. */
-  readonly listed?: ReadonlyArray<FeatureId & { readonly path: string }>
-}
-
-export interface Backend extends Omit<typeof BackendEntry.Type, "apiKey"> {
-  readonly name: string
-  /** The key itself, or `$NAME`. */
-  readonly apiKey?: Redacted.Redacted | undefined
-}
 
 export interface Config {
   readonly directory: string
@@ -60,6 +43,8 @@ export interface Config {
   readonly confidence: { readonly medium: number; readonly high: number }
   readonly runs: { readonly keepDays: number; readonly keep: number; readonly sync: boolean }
   readonly limits: Limits
+  /** It may hold keys. */
+  readonly written: Redacted.Redacted<RunSettings>
   readonly diagnostics: ReadonlyArray<Diagnostic>
   /** Finds the places of further findings in the config's file. */
   readonly locate: (findings: ReadonlyArray<Finding>) => Array<Diagnostic>
@@ -76,126 +61,17 @@ export interface ConfigOptions {
   readonly stateDir?: string | undefined
 }
 
-const ancestors = (directory: string): Array<string> =>
-  dirname(directory) === directory ? [directory] : [directory, ...ancestors(dirname(directory))]
-
-const findUp = (directory: string, ...names: ReadonlyArray<string>): string | undefined =>
-  ancestors(directory)
-    .flatMap((ancestor) => names.map((name) => join(ancestor, name)))
-    .find((path) => statOf(path))
-
-const expand = (base: string, path: string): string => resolve(base, path.replace(/^~(?=$|[\\/])/, homedir))
-
-/** A plugin is installed in the project, or globally as Agent Smith has it. */
-const findPlugin = (directory: string, name: string): string | undefined => {
-  const prefix =
-    process.env.npm_config_prefix ??
-    dirname(process.platform === "win32" ? process.execPath : dirname(process.execPath))
-  const home = [
-    findUp(directory, join("node_modules", name)),
-    join(prefix, "lib", "node_modules", name),
-    join(prefix, "node_modules", name),
-  ].find((path) => path && statOf(path))
-  return (
-    home &&
-    ["features", "dist"].map((folder) => join(home, folder)).find((path) => statOf(path)?.isDirectory())
-  )
-}
-
 const isEsmProject = (directory: string): boolean => {
   const path = findUp(directory, "package.json")
   const manifest = path && Result.getOrUndefined(parseJson(readFileSync(path, "utf8").trimStart()))
   return !Predicate.isObject(manifest) || manifest.type === "module"
 }
 
-const llamaCpp = "http://localhost:8080/v1"
-const localServers = new Map([
-  ["llamacpp", llamaCpp],
-  ["koboldcpp", "http://localhost:5001/v1"],
-  ["ollama", "http://localhost:11434/v1"],
-])
-
-const readBackends = (
-  file: ConfigFile,
-  findings: Array<Finding>,
-): Pick<Config, "backends" | "defaultBackend"> => {
-  const backends = new Map<string, Backend>()
-  for (const [name, entry] of Object.entries(file.backends ?? {})) {
-    if (Predicate.isString(entry)) {
-      if (name !== "default")
-        findings.push(error("invalid-value", ["backends", name], "a backend is a map", "write { url: … }"))
-    } else if ("url" in entry) {
-      const { apiKey, model, url } = entry
-      const type = entry.type?.toLowerCase().replace(/[^a-z]/g, "")
-      checkReferences({ apiKey, model, url }, ["backends", name], findings)
-      if (type !== undefined && !serverTypes.includes(type)) {
-        const fix = `${suggestOrList(type, serverTypes)}; leave it out for any other server of OpenAI's protocol`
-        findings.push(
-          error(
-            "invalid-value",
-            ["backends", name, "type"],
-            `"${entry.type}" is not a type of server that is known`,
-            fix,
-          ),
-        )
-      }
-      backends.set(name, {
-        ...entry,
-        type,
-        name,
-        apiKey: entry.apiKey ? Redacted.make(entry.apiKey) : undefined,
-      })
-    } else {
-      for (const [server, url] of localServers)
-        if (entry.includes(server)) backends.set(server, { name: server, url })
-    }
-  }
-  const chosen = file.backends?.default
-  const [first = "local"] = backends.keys()
-  const defaultBackend = Predicate.isString(chosen)
-    ? chosen
-    : chosen
-      ? "default"
-      : backends.has("local")
-        ? "local"
-        : first
-  if (!backends.has("local")) backends.set("local", { name: "local", url: llamaCpp })
-  const faulted = findings.some(({ at }) => Array.isArray(at) && at[1] === defaultBackend)
-  if (!backends.has(defaultBackend) && !faulted) {
-    const fix = suggestOrList(defaultBackend, [...backends.keys()])
-    findings.push(
-      error("invalid-value", ["backends", "default"], `no backend is named "${defaultBackend}"`, fix),
-    )
-  }
-  return { backends, defaultBackend }
-}
-
-const readRoots = (
-  file: ConfigFile,
-  directory: string,
-  given: ReadonlyArray<string> | undefined,
-  findings: Array<Finding>,
-): Array<Root> => {
-  const paths = (listed: string | ReadonlyArray<string>): Array<string> =>
-    [listed].flat().map((path) => expand(directory, path))
-  const plugins = (file.plugins ?? []).flatMap((name, i): Array<Root> => {
-    const path = findPlugin(directory, name)
-    if (path) return [{ path, origin: "plugin" }]
-    const message = `the plugin "${name}" is not installed, or has no features/ or dist/`
-    findings.push(warning("missing-root", ["plugins", i], message, `npm install ${name}`))
-    return []
-  })
-  return [
-    ...(given ?? paths(file.features ?? "features")).map((path): Root => ({ path, origin: "project" })),
-    ...paths(file.skills ?? []).map((path): Root => ({ path, origin: "project", skillsOnly: true })),
-    ...plugins,
-    { path: join(packageRoot, "builtin"), origin: "builtin" },
-  ]
-}
-
 /** A line that could hold a key is not quoted, and neither is its value. */
 const withoutSecrets = ({ source, ...diagnostic }: Diagnostic): Diagnostic =>
-  /api.?key|\w:\/\/\S*@/i.test(`${source} ${diagnostic.message}`) || diagnostic.code === "yaml-syntax"
+  /api.?key|\w:\/\/\S*@/i.test(`${source} ${diagnostic.message}`) ||
+  diagnostic.code === "yaml-syntax" ||
+  diagnostic.code === "embedded-key"
     ? { ...diagnostic, message: diagnostic.message.replace(/, got .*/s, "") }
     : { ...diagnostic, source }
 
@@ -205,13 +81,50 @@ export const findConfig = (
 ): { readonly path: string | undefined; readonly directory: string } => {
   const cwd = resolve(options.cwd ?? ".")
   const named = options.config ?? (options.cwd === undefined ? process.env.FEATURESMITH_CONFIG : undefined)
-  const path = named ? expand(cwd, named) : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
+  const path = named ? expandPath(cwd, named) : findUp(cwd, "featuresmith.yml", "featuresmith.yaml")
   return { path, directory: path ? dirname(path) : cwd }
+}
+
+/** What a config says of running features, as against finding them. */
+export type RunSettings = Pick<
+  ConfigFile,
+  "stateDir" | "python" | "backends" | "agents" | "tasks" | "embeddings" | "confidence" | "runs" | "limits"
+>
+
+/** With every default, and with no roots. */
+export const settle = (
+  file: RunSettings,
+  directory: string,
+  { stateDir }: ConfigOptions,
+  findings: Array<Finding> = [],
+): Config => {
+  const backends = readBackends(file, findings)
+  return {
+    directory,
+    file: join(directory, "featuresmith.yml"),
+    stateDirectory: expandPath(
+      directory,
+      stateDir || process.env.FEATURESMITH_STATE_DIR || file.stateDir || ".featuresmith",
+    ),
+    roots: [],
+    bindings: "",
+    layer: undefined,
+    python: file.python && /[\\/]/.test(file.python) ? expandPath(directory, file.python) : file.python,
+    ...backends,
+    secrets: secretsOf(backends.backends.values()),
+    agents: new Map(Object.entries({ ...file.tasks, ...file.agents })),
+    embeddings: file.embeddings,
+    confidence: { medium: 2, high: 5, ...file.confidence },
+    runs: { keepDays: 30, keep: 100, sync: true, ...file.runs },
+    limits: { ...defaultLimits, ...file.limits },
+    written: Redacted.make(file),
+    diagnostics: [],
+    locate: () => [],
+  }
 }
 
 export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, ConfigError> =>
   Effect.suspend(() => {
-    const cwd = resolve(options.cwd ?? ".")
     const { path, directory } = findConfig(options)
     const findings: Array<Finding> = []
     const text = path ? readText(path, defaultLimits) : Result.succeed("")
@@ -222,17 +135,13 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
         Result.getOrElse(parsed, () => ({})),
         findings,
       ) ?? {}
-    const backends = readBackends(file, findings)
+    const settled = settle(file, directory, options, findings)
     for (const [name, { model }] of Object.entries(file.agents ?? {}))
       checkReferences(model, ["agents", name, "model"], findings)
     checkReferences(file.embeddings?.model, ["embeddings", "model"], findings)
     const layer = file.layer === undefined ? undefined : readExport(file.layer, ["layer"], findings)
-    const roots = readRoots(
-      file,
-      directory,
-      options.features?.map((root) => expand(cwd, root)),
-      findings,
-    )
+    const given = options.features?.map((root) => expandPath(resolve(options.cwd ?? "."), root))
+    const roots = readRoots(file, directory, given, findings)
 
     const locate = (found: ReadonlyArray<Finding>): Array<Diagnostic> =>
       path && found.length > 0
@@ -249,28 +158,21 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
         new ConfigError({ diagnostics, message: diagnostics.filter(isError).map(summarize).join("\n") }),
       )
     }
-    return Effect.succeed({
+    const bindings = expandPath(
       directory,
-      file: path ?? join(directory, "featuresmith.yml"),
-      stateDirectory: expand(
-        directory,
-        options.stateDir || process.env.FEATURESMITH_STATE_DIR || file.stateDir || ".featuresmith",
-      ),
+      file.bindings ?? (isEsmProject(directory) ? "features.gen.ts" : "features.gen.mts"),
+    )
+    return Effect.succeed({
+      ...settled,
+      file: path ?? settled.file,
       roots,
-      bindings: expand(
-        directory,
-        file.bindings ?? (isEsmProject(directory) ? "features.gen.ts" : "features.gen.mts"),
-      ),
+      bindings,
       layer,
-      python: file.python && /[\\/]/.test(file.python) ? expand(directory, file.python) : file.python,
-      ...backends,
-      secrets: secretsOf(backends.backends.values()),
-      agents: new Map(Object.entries({ ...file.tasks, ...file.agents })),
-      embeddings: file.embeddings,
-      confidence: { medium: 2, high: 5, ...file.confidence },
-      runs: { keepDays: 30, keep: 100, sync: true, ...file.runs },
-      limits: { ...defaultLimits, ...file.limits },
       diagnostics,
       locate,
     })
   })
+
+/** The module of `codegen --embed`, which lies beside the bindings. */
+export const embedPathFor = (bindings: string): string =>
+  join(dirname(bindings), `features.embed.${bindings.endsWith(".mts") ? "mts" : "ts"}`)

@@ -67,6 +67,8 @@ const settingsFindings = (catalog: Catalog): Array<Finding> =>
 
 /** With `strict`, skills are held to the Agent Skills standard. */
 export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<Diagnostic> => {
+  // It was checked when it was embedded.
+  if (catalog.sources.bundle) return []
   const { entries, winners } = catalog.election
   let supporting: Set<string> | undefined
   const hasPurpose = (path: string): boolean => (supporting ??= supportingPaths(catalog)).has(realPath(path))

@@ -10,14 +10,18 @@ import { parseFeature } from "../definition/parse.ts"
 import type { Parsed } from "../definition/parsed.ts"
 import { digest } from "../platform/digest.ts"
 import { readText } from "../platform/files.ts"
+import { version } from "../platform/package.ts"
 import type { FeatureFile } from "./found.ts"
+
+/** Names the shape of what is parsed from a file. Raise its number when that changes between releases of one version. */
+export const parsedFormat: string = `${version} 4`
 
 export type State = "ok" | "broken" | "helper"
 
 type Stored = Parsed & { readonly textDigest: string }
 
 /** SQLite does not notice damage inside a value, and a damaged command would still fit any Schema. */
-const sealed = (json: string): string => `${crc32(json).toString(16).padStart(8, "0")}${json}`
+export const sealed = (json: string): string => `${crc32(json).toString(16).padStart(8, "0")}${json}`
 
 /** Holds its parse as JSON until asked, so that a start pays only for the features that it uses. */
 export class Entry {

@@ -1,7 +1,7 @@
 /** What a scan finds. */
 import type { Finding } from "../core/finding.ts"
 import type { FeatureId } from "../core/kinds.ts"
-import type { Root } from "./config.ts"
+import type { Root } from "./roots.ts"
 
 export interface FeatureFile extends FeatureId {
   readonly path: string

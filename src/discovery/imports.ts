@@ -7,11 +7,11 @@ import type { Export } from "../definition/feature.ts"
 import { specifiersIn } from "../definition/imports.ts"
 import { exportsOf } from "../definition/javascript.ts"
 import { realPath } from "../platform/files.ts"
+import { oxc } from "../platform/libraries.ts"
 import { isRelative, isTypeScript, transpile } from "../platform/modules.ts"
-import { oxc } from "../platform/parsers.ts"
 import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
-import { moduleNamed } from "./sources.ts"
+import { isEmbedModule, moduleNamed } from "./sources.ts"
 
 /** Each static import and re-export, with its offset. One that a program may do without is dynamic. */
 const requestsIn = (path: string, text: string): Map<string, number> => {
@@ -60,8 +60,11 @@ export class ImportCheck {
     const reasons = new Map(
       specifiersIn(text).flatMap((specifier) => {
         const found = sources.resolve(specifier, realPath(path))
-        // The bindings are about to be written.
-        const isMissing = Result.isFailure(found) && stemOf(specifier) !== stemOf(config.bindings)
+        // The generated modules are about to be written.
+        const isMissing =
+          Result.isFailure(found) &&
+          stemOf(specifier) !== stemOf(config.bindings) &&
+          !isEmbedModule(specifier)
         return isMissing ? [[specifier, found.failure] as const] : []
       }),
     )

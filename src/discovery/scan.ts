@@ -8,9 +8,9 @@ import { type Format, formatOf } from "../core/source.ts"
 import { nearest } from "../core/suggest.ts"
 import { messageOf } from "../core/text.ts"
 import { realPath, statOf } from "../platform/files.ts"
-import type { Root } from "./config.ts"
 import type { Scan } from "./found.ts"
 import { withNamesakesSettled } from "./namesakes.ts"
+import type { Root } from "./roots.ts"
 
 const scripts: ReadonlyArray<Format> = ["javascript", "typescript"]
 const accepted: Record<Exclude<Kind, "skill">, readonly [ReadonlyArray<Format>, string]> = {

@@ -8,7 +8,7 @@ export const apiKeyOf = (apiKey: Redacted.Redacted | undefined): Result.Result<s
   apiKey ? expandEnvironment(Redacted.value(apiKey)) : Result.succeed(undefined)
 
 // Local servers take placeholders such as "anything" or "not-needed", and masking those would rewrite ordinary text.
-const looksSecret = (key: string): boolean =>
+export const looksSecret = (key: string): boolean =>
   key.length >= 20 || (key.length >= 8 && /[a-z][A-Z]|\d\D|\D\d/.test(key))
 
 /** A URL's password, or a token in place of its user or in its query. A placeholder such as `${PASSWORD}` is no secret. */

@@ -14,7 +14,18 @@ import { digest } from "../platform/digest.ts"
 import { readText, realPath, statOf } from "../platform/files.ts"
 import { isInstalled, isRelative, isTypeScript, makeResolver, type Resolver } from "../platform/modules.ts"
 
+/** What an embedded catalog has in place of files. */
+export interface Bundle {
+  readonly importModule: (path: string) => Promise<Readonly<Record<string, unknown>>>
+  readonly filesDigest: (feature: Feature) => string
+  /** Where a skill's text goes on, past its front matter. */
+  readonly bodyStart: (skill: Feature) => number
+  /** Makes sure that a file is on disk with the others, for a process or a listing. Throws a `StorageError`. */
+  readonly unpack: (path: string) => void
+}
+
 export interface Sources {
+  readonly bundle?: Bundle | undefined
   readonly text: (path: string) => Result.Result<string, Finding>
   /** Empty if it cannot be read. */
   readonly textOrNothing: (path: string) => string
@@ -38,6 +49,9 @@ const remembering = <K, V>(compute: (key: K) => V): ((key: K) => V) => {
 /** Whether an import leads to more of a script's code, and not to a package that Node loads as it is. */
 export const isOwnModule = (specifier: string, path: string): boolean =>
   isRelative(specifier) || isTypeScript(path) || !isInstalled(path)
+
+/** It holds digests of the other modules, so it cannot be among them. */
+export const isEmbedModule = (path: string): boolean => /\bfeatures\.embed(\.m?[jt]s)?$/.test(path)
 
 const pythonImports = (folders: ReadonlyArray<string>, text: string): Array<string> =>
   [...text.matchAll(pythonImport)]
@@ -84,7 +98,8 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
       // Imports are resolved from real folders, so the exception must be a real path too.
       const skipped = except && realPath(except)
       for (const path of found)
-        for (const imported of importsOf(path, script)) if (imported !== skipped) found.add(imported)
+        for (const imported of importsOf(path, script))
+          if (imported !== skipped && !isEmbedModule(imported)) found.add(imported)
       return [...found]
     },
   }
@@ -94,7 +109,11 @@ export const makeSources = (limits: Limits, onRead?: (path: string) => void): So
 export const moduleNamed = (module: string, from: string, { resolve }: Sources): string | undefined =>
   module === ""
     ? from
-    : Result.getOrUndefined(Result.orElse(resolve(module, from), () => resolve(`./${module}`, from)))
+    : Result.getOrUndefined(
+        Result.orElse(resolve(module, isRelative(module) ? from : realPath(from)), () =>
+          resolve(`./${module}`, from),
+        ),
+      )
 
 /** The modules besides its own that a feature takes declarations from. */
 export const declaringModules = ({ code, path }: Feature, sources: Sources): Array<string> =>

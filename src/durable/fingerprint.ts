@@ -5,11 +5,9 @@ import * as Record from "effect/Record"
 import { keyOf } from "../core/kinds.ts"
 import { isPlainObject } from "../core/plain.ts"
 import type { CallStep, Feature } from "../definition/feature.ts"
-import { fill } from "../definition/template.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { includePath } from "../discovery/link.ts"
+import { filesDigest } from "../discovery/files-digest.ts"
 import type { Secrets } from "../discovery/secrets.ts"
-import { declaringModules } from "../discovery/sources.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
 import { HandedOn } from "../execution/edge/arguments.ts"
 import type { CodeCall } from "../execution/journal.ts"
@@ -19,49 +17,8 @@ import { digest } from "../platform/digest.ts"
 import { pack, type Packing } from "./codec.ts"
 import { lostBehind } from "./lost.ts"
 
-/** The files of the skills that `text` draws in with `%name`. */
-const skillsIn = (text: string, catalog: Catalog): Array<string> => {
-  const paths: Array<string | undefined> = []
-  if (text.includes("%"))
-    fill(text, { skill: (name) => void paths.push(catalog.usable({ kind: "skill", name })?.path) })
-  return paths.filter((path) => path !== undefined)
-}
-
-const schemaFilesOf = (feature: Feature, { sources, config }: Catalog): Array<string> =>
-  declaringModules(feature, sources).flatMap((path) => sources.modules(path, config.bindings))
-
-/** Besides its own. */
-const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
-  const { sources, config } = catalog
-  if (feature.form === "javascript" || feature.form === "python")
-    return sources.modules(feature.path, config.bindings).slice(1)
-  if (feature.form !== "agent") return []
-  const includes = feature.includes.map(({ name }) => includePath(feature, name))
-  const templates = [feature.prompt, feature.system, ...includes.map(sources.textOrNothing)]
-  const listed =
-    feature.skills === "auto"
-      ? []
-      : feature.skills.flatMap(({ name }) => catalog.usable({ kind: "skill", name })?.path ?? [])
-  return [...includes, ...listed, ...skillsIn(templates.join("\n"), catalog)]
-}
-
 const digestOf = (value: unknown, keys: Packing["keys"] = []): string =>
   digest(JSON.stringify(pack(value, { keys, sorted: true })))
-
-const filesDigests = memoize((catalog: Catalog) =>
-  // A built-in changes with the package, which is no edit of the user's.
-  memoize((feature: Feature) =>
-    feature.builtin
-      ? ""
-      : digest(
-          feature.textDigest +
-            catalog.sources.digest([...filesOf(feature, catalog), ...schemaFilesOf(feature, catalog)]),
-        ),
-  ),
-)
-
-/** From its files alone, so that it is the same on every machine that has them. */
-export const filesDigest = (feature: Feature, catalog: Catalog): string => filesDigests(catalog)(feature)
 
 /** Its files, and what the config says of it. */
 export const fingerprint = (feature: Feature, catalog: Catalog): string => {

@@ -1,11 +1,11 @@
 /** The executor of each form of feature. All but the commonest load on first use. */
 import * as Effect from "effect/Effect"
-import { lazyImport } from "../platform/lazy.ts"
+import { lazyImport, withRequire } from "../platform/lazy.ts"
 import { runJavaScript } from "./action/javascript.ts"
 import { type Executor, outcomeOf } from "./call.ts"
 
 const commands = lazyImport(() => import("./action/command.ts"))
-const python = lazyImport(() => import("./action/python.ts"))
+const python = lazyImport(() => withRequire(() => import("./action/python.ts")))
 const workflows = lazyImport(() => import("./workflow/run.ts"))
 const agents = lazyImport(() => import("./agent/run.ts"))
 const skills = lazyImport(() => import("../skills/body.ts"))

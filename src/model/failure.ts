@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { HttpError, type HttpReason } from "../core/errors.ts"
 import { asText, parseJson } from "../core/text.ts"
-import type { Backend } from "../discovery/config.ts"
+import type { Backend } from "../discovery/backends.ts"
 import { withoutPathTokens } from "../discovery/secrets.ts"
 
 const advice: Record<HttpReason, readonly [what: string, next: string]> = {

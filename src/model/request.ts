@@ -3,7 +3,7 @@ import * as Predicate from "effect/Predicate"
 import { type Message, partsTagged, textOf } from "../core/message.ts"
 import type { Named } from "../core/plain.ts"
 import { asText } from "../core/text.ts"
-import type { Backend } from "../discovery/config.ts"
+import type { Backend } from "../discovery/backends.ts"
 import type { ModelRequest } from "./model.ts"
 
 const flavours: ReadonlyArray<readonly [string, RegExp]> = [

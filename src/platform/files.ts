@@ -103,3 +103,14 @@ export const makeStateFile = (path: string): void => {
   makeStateDirectory(dirname(path))
   if (!statOf(path)) fs.writeFileSync(path, "", { flag: "a", mode: 0o600 })
 }
+
+export const isHidden = (way: string): boolean => way.split(sep).some((part) => part.startsWith("."))
+
+/** The ways from a folder to the files within it, but for links and hidden ones. */
+export const visibleFiles = (folder: string): Array<string> =>
+  fs
+    .readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(folder, join(entry.parentPath, entry.name)))
+    .filter((way) => !isHidden(way))
+    .sort()

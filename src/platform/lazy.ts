@@ -18,3 +18,16 @@ export const onDemand = <A, E>(
   Effect.flatMap(Effect.scope, (scope) =>
     Effect.cachedWithTTL(Scope.provide(acquire, scope), (exit) => (Exit.isSuccess(exit) ? Infinity : 0)),
   )
+
+let lending = 0
+
+/** For a module with a CommonJS dependency. In an ES bundle, esbuild leaves that to look for a global `require`. */
+export const withRequire = async <Module>(load: () => Promise<Module>): Promise<Module> => {
+  if (lending === 0 && "require" in globalThis) return load()
+  if (lending++ === 0) Reflect.set(globalThis, "require", process.getBuiltinModule)
+  try {
+    return await load()
+  } finally {
+    if (--lending === 0) Reflect.deleteProperty(globalThis, "require")
+  }
+}

@@ -2,7 +2,7 @@
 import * as Result from "effect/Result"
 import { dirname, resolve, sep } from "node:path"
 import { statOf } from "./files.ts"
-import { onFirstUse, oxcResolver, oxcTransform } from "./parsers.ts"
+import { onFirstUse, oxcResolver, oxcTransform } from "./libraries.ts"
 
 export const isTypeScript = (path: string): boolean => /\.(m?ts|tsx)$/i.test(path)
 export const isRelative = (specifier: string): boolean => /^\.\.?(\/|$)/.test(specifier)

@@ -5,19 +5,18 @@ import * as Reactivity from "effect/reactivity/Reactivity"
 import type * as Scope from "effect/Scope"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import { createRequire } from "node:module"
 import { makeStateFile, StorageError, storageError } from "./files.ts"
 import { lazyImport } from "./lazy.ts"
+import { sqliteLibrary } from "./libraries.ts"
 import { nodeTooOld } from "./node-version.ts"
 
 // An import of node:sqlite would fail on an older Node before any line of ours could say why.
 if (nodeTooOld) throw new Error(nodeTooOld)
-const sqlite: typeof SqliteClient = createRequire(import.meta.url)("@effect/sql-sqlite-node/SqliteClient")
 
 export type Sql = SqlClient
 
 export const connect = (config: SqliteClient.SqliteClientConfig): Effect.Effect<Sql, SqlError, Scope.Scope> =>
-  Effect.provideServiceEffect(sqlite.make(config), Reactivity.Reactivity, Reactivity.make)
+  Effect.provideServiceEffect(sqliteLibrary().make(config), Reactivity.Reactivity, Reactivity.make)
 
 /** Words any failure as one of the file at `path`, and keeps its statements out of the user's traces. */
 export const inFile =

@@ -1,7 +1,7 @@
 /** Stopping synchronous work that takes too long. */
 import { createContext, Script } from "node:vm"
 import { errorCode } from "./files.ts"
-import { onFirstUse } from "./parsers.ts"
+import { onFirstUse } from "./libraries.ts"
 
 const sandbox = onFirstUse(() => ({ context: createContext(), call: new Script("work()") }))
 

@@ -5,7 +5,7 @@ import * as Result from "effect/Result"
 import type { KeyPath } from "../core/finding.ts"
 import type { Named } from "../core/plain.ts"
 import { messageOf } from "../core/text.ts"
-import { jsonSchemaLibrary, onFirstUse } from "../platform/parsers.ts"
+import { jsonSchemaLibrary, onFirstUse } from "../platform/libraries.ts"
 import { withinMillis } from "../platform/time-limit.ts"
 import { type JsonSchema, mapHeld } from "./json-schema.ts"
 

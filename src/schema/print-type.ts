@@ -1,8 +1,10 @@
 /** Types, keys and comments as TypeScript text. Whatever a file holds stays data in here. */
 import { type CodeType, type Field, membersOf, type Type } from "./type.ts"
 
-export const quote = (text: string): string =>
-  JSON.stringify(text).replace(/[\u2028\u2029]/g, (separator) => `\\u${separator.charCodeAt(0).toString(16)}`)
+export const literal = (data: unknown): string =>
+  JSON.stringify(data).replace(/[\u2028\u2029]/g, (separator) => `\\u${separator.charCodeAt(0).toString(16)}`)
+
+export const quote: (text: string) => string = literal
 
 export const key = (name: string): string => (/^[A-Za-z_$][\w$]*$/.test(name) ? name : quote(name))
 

@@ -3,7 +3,7 @@ import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import { isPlainObject, own } from "../core/plain.ts"
 import { showJson } from "../core/text.ts"
-import { onFirstUse } from "../platform/parsers.ts"
+import { onFirstUse } from "../platform/libraries.ts"
 import { Checker } from "./check.ts"
 import { folded, type JsonSchema } from "./json-schema.ts"
 

@@ -3,7 +3,7 @@ import * as Result from "effect/Result"
 import type { Statement, TSSignature, TSType } from "oxc-parser"
 import { defaultLimits } from "../core/limits.ts"
 import { messageOf } from "../core/text.ts"
-import { oxc } from "../platform/parsers.ts"
+import { oxc } from "../platform/libraries.ts"
 import type { JsonSchema } from "./json-schema.ts"
 
 const keywordTypes: Partial<Record<TSType["type"], JsonSchema>> = {

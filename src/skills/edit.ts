@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type { Confidence } from "../definition/feature.ts"
 import { confidenceInBody } from "../definition/skill.ts"
-import { yamlLibrary } from "../platform/parsers.ts"
+import { yamlLibrary } from "../platform/libraries.ts"
 
 const Words = Schema.Array(
   Schema.String.check(Schema.isPattern(/^[^,]*$/, { message: "a trigger or a role cannot hold a comma" })),

@@ -77,20 +77,20 @@ export const learn: (
     .trim()
     .toLowerCase()
     .replace(/[\s_]+/g, "-")
-  const text = skillText(id, skill)
   const roots = config.roots.filter(({ origin, listed }) => origin === "project" && !listed)
   const root = roots.find(({ path }) => statOf(path)) ?? roots[0]
+  if (root === undefined)
+    return yield* invalidInput({ kind: "skill", name: skill.name }, "the project has no root to write it in")
+  const text = skillText(id, skill)
   const rules: Array<readonly [holds: boolean, demand: string]> = [
     [isStandardName(id), "the name must be 1 to 64 letters, digits, spaces and hyphens"],
     [
       Buffer.byteLength(text) <= config.limits.fileSize,
       `the file would be larger than ${config.limits.fileSize} bytes`,
     ],
-    [root !== undefined, "the project has no root to write it in"],
   ]
   const broken = rules.filter(([holds]) => !holds).map(([, demand]) => demand)
-  if (root === undefined || broken.length > 0)
-    return yield* invalidInput({ kind: "skill", name: skill.name }, broken.join("; "))
+  if (broken.length > 0) return yield* invalidInput({ kind: "skill", name: skill.name }, broken.join("; "))
 
   const exists = (path: string): SkillExists =>
     new SkillExists({ path, message: `The skill "${id}" already exists: ${path}` })
@@ -120,8 +120,8 @@ export type Grounds =
   | { readonly to: Confidence }
 
 export const raise = (
-  { config, election }: Catalog,
-  { name, path }: Feature<Skill>,
+  { config, election, sources }: Catalog,
+  { name, path, confidence: embedded }: Feature<Skill>,
   grounds: Grounds,
 ): Effect.Effect<Standing, StorageError> =>
   withEvidence(config, (sql) =>
@@ -133,15 +133,20 @@ export const raise = (
         runs >= config.confidence.high ? "high" : runs >= config.confidence.medium ? "medium" : "low"
       const inFileNow = (text: string): Confidence | undefined =>
         readSkill(name, cleanText(text), config.limits, [])?.skill.confidence
-      const text = yield* inFile(path)(Effect.sync(() => readFileSync(path, "utf8")))
-      const before = highest(inFileNow(text), (yield* promotionsIn(sql)).get(name))
+      const text = sources.bundle
+        ? undefined
+        : yield* inFile(path)(Effect.sync(() => readFileSync(path, "utf8")))
+      const before = highest(
+        text === undefined ? embedded : inFileNow(text),
+        (yield* promotionsIn(sql)).get(name),
+      )
       const confidence = highest(before, earned, "to" in grounds ? grounds.to : undefined)
       if (confidence !== before) {
-        const edited = withConfidence(text, confidence)
+        const edited = text && withConfidence(text, confidence)
         const ours =
           election.winners.skill.get(name)?.file.root.origin === "project" &&
           !realPath(path).includes(`${sep}node_modules${sep}`)
-        if (ours && inFileNow(edited) === confidence)
+        if (edited && ours && inFileNow(edited) === confidence)
           yield* inFile(path)(Effect.sync(() => writeAtomically(path, edited)))
         else yield* sql`REPLACE INTO promotion VALUES (${name}, ${confidence})`
       }

@@ -153,3 +153,30 @@ it.runIf(process.platform === "linux")("has workers that listen on no port", asy
   const [established, listening] = ["01", "0A"]
   expect([inodes(established).length > 0, inodes(listening)]).toEqual([true, []])
 })
+
+it("gives actions the config's layer, its own SqlClient too, and decodes a result for the awaiter", async () => {
+  const p = project({
+    "featuresmith.yml": "layer: ./src/live.ts#Live",
+    "src/live.ts": `
+      import * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
+      export const Live = SqliteClient.layer({ filename: ":memory:" })`,
+    "actions/ask.ts": `
+      import { Effect, Schema } from "effect"
+      import { SqlClient } from "effect/sql"
+      export const input = Schema.Struct({ at: Schema.DateFromString })
+      export const output = Schema.Struct({ next: Schema.Date, engine: Schema.String })
+      export const action = ({ at }: typeof input.Type) =>
+        SqlClient.SqlClient.use((sql) => Effect.as(sql\`SELECT sqlite_version()\`, { next: new Date(+at + 1), engine: "SQLite" }))`,
+  }).link()
+  const cluster = newCluster()
+  await cluster.worker(p)
+  const at = new Date(0).toISOString()
+  const [result, refusal] = await cluster.use(p, (client) =>
+    Effect.all([
+      Effect.flatMap(client.submit("ask", { at }), (run) => client.await(run)),
+      Effect.flip(client.submit("ask", { at: "soon" })),
+    ]),
+  )
+  expect([result, refusal._tag]).toEqual([{ next: new Date(1), engine: "SQLite" }, "InvalidInput"])
+  expect(JSON.parse((await cluster.cli(p, "run", "ask", at)).stdout).next).toBe(new Date(1).toISOString())
+})

@@ -29,7 +29,9 @@ export const expectExamplesToRun = async (text: string) => {
   for (const { path, code } of filesIn(text))
     p.write({ [path!]: path === "featuresmith.yml" ? code.replace(/http[^"]+\/v1/g, server.url) : code })
 
-  expect((await p.cli(["codegen"])).stderr).toMatch(/0 errors/)
+  expect((await p.cli(["codegen", ...(text.includes("--embed\n") ? ["--embed"] : [])])).stderr).toMatch(
+    /0 errors/,
+  )
   const ownTsconfig = p.has("tsconfig.json")
   const tsc = join(repository, "node_modules/typescript/bin/tsc")
   expect(ownTsconfig ? (await p.node([tsc])).stdout : await p.typeErrors()).toBe("")

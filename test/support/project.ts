@@ -86,7 +86,7 @@ export class Project {
   link() {
     mkdirSync(this.path("node_modules"), { recursive: true })
     symlinkSync(repository, this.path("node_modules", "featuresmith"))
-    for (const name of ["effect", "@types", "vitest", "zod"])
+    for (const name of ["effect", "@types", "@effect", "vitest", "zod"])
       symlinkSync(join(repository, "node_modules", name), this.path("node_modules", name))
     return this
   }

@@ -5,6 +5,7 @@ import { isError, summarize } from "../../core/finding.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { type ConfigError, type ConfigOptions, loadConfig } from "../../discovery/config.ts"
 import { catalogOf } from "../../discovery/discover.ts"
+import type { EmbeddedCatalog } from "../../discovery/embedded.ts"
 import { makeProject, Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
 import type { Model, ModelShape } from "../../model/model.ts"
@@ -16,6 +17,8 @@ const watching = lazyImport(() => import("../../discovery/watch.ts"))
 const checking = lazyImport(() => import("../../discovery/diagnostics.ts"))
 
 export interface LayerOptions<R = never> extends ConfigOptions {
+  /** The features of `features.embed.ts`, or of `discover`, in place of a config and its folders. */
+  readonly catalog?: EmbeddedCatalog | Catalog | undefined
   /** Picks up added, edited and deleted features for as long as the layer lives. Broken edits are logged. */
   readonly watch?: boolean | undefined
   /** Models by backend name, over those of the config. `default` stands for the default backend. */
@@ -37,6 +40,10 @@ const errorLogger = (): OnChange => {
 }
 
 const openProject = Effect.fnUntraced(function* (options: LayerOptions<unknown>, onChange: OnChange) {
+  if (options.catalog) {
+    const catalog = "open" in options.catalog ? yield* options.catalog.open(options) : options.catalog
+    return makeProject(catalog, Effect.succeed(catalog))
+  }
   const config = yield* loadConfig(options)
   const watcher = options.watch ? yield* (yield* watching).makeWatcher : undefined
   const rediscover = catalogOf(config, { onRead: watcher?.follow })

@@ -12,11 +12,11 @@ import { runByForm } from "../../execution/executors.ts"
 import { McpClients, Spares } from "../../execution/services.ts"
 import { makeBackends } from "../../model/backends.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
-import { lazyImport, onDemand } from "../../platform/lazy.ts"
+import { lazyImport, onDemand, withRequire } from "../../platform/lazy.ts"
 import { makeProcesses, Processes } from "../../platform/processes.ts"
 import { Skills } from "../../skills/service.ts"
 
-const mcpClients = lazyImport(() => import("../../execution/mcp/client.ts"))
+const mcpClients = lazyImport(() => withRequire(() => import("../../execution/mcp/client.ts")))
 const skillLibrary = lazyImport(() => import("../../skills/library.ts"))
 const localRuns = lazyImport(() => import("../../durable/sqlite/runs.ts"))
 

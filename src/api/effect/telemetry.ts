@@ -7,7 +7,7 @@ const exporter = async (): Promise<Layer.Layer<never>> => {
   const [Otlp, Serialization, Http, ConfigProvider] = await Promise.all([
     import("effect/observability/OtlpTracer"),
     import("effect/observability/OtlpSerialization"),
-    import("@effect/platform-node/NodeHttpClient"),
+    import("effect/http/FetchHttpClient"),
     import("effect/ConfigProvider"),
   ])
   const { env } = process
@@ -17,7 +17,7 @@ const exporter = async (): Promise<Layer.Layer<never>> => {
   const exporting = Otlp.layerFromConfig().pipe(
     Layer.provide([
       protocol === "http/protobuf" ? Serialization.layerProtobuf : Serialization.layerJson,
-      Http.layerNodeHttp,
+      Http.layer,
     ]),
     Layer.provide(ConfigProvider.layer(ConfigProvider.fromEnv({ env: { ...defaults, ...env } }))),
   )

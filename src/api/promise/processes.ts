@@ -9,13 +9,13 @@ import type { Call, Running } from "../../execution/call.ts"
 import { toArguments } from "../../execution/edge/arguments.ts"
 import { scriptArguments } from "../../execution/edge/script-arguments.ts"
 import { start } from "../../execution/start.ts"
-import { lazyImport } from "../../platform/lazy.ts"
+import { lazyImport, withRequire } from "../../platform/lazy.ts"
 import { readFeatureFile } from "./discovery.ts"
 import { adapt, type ExecuteOptions, type FeatureExecutor, runTarget } from "./execute.ts"
 import { jsActionMessage } from "./wording.ts"
 
 const commands = lazyImport(() => import("../../execution/action/command.ts"))
-const pythons = lazyImport(() => import("../../execution/action/python.ts"))
+const pythons = lazyImport(() => withRequire(() => import("../../execution/action/python.ts")))
 
 const runProcessFor = async <E>(
   name: string,

@@ -5,7 +5,8 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
 import { join, relative, resolve } from "node:path"
-import { type Config, loadConfig, type Root } from "../../discovery/config.ts"
+import { type Config, loadConfig } from "../../discovery/config.ts"
+import type { Root } from "../../discovery/roots.ts"
 import { makeStateDirectory, statOf, writeAtomically } from "../../platform/files.ts"
 
 /** Paths are relative to the project, which may then move. */

@@ -1,7 +1,8 @@
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
+import { basename } from "node:path"
 import { discover } from "../../api/codegen/discover.ts"
-import { generate, type Generated } from "../../codegen/generate.ts"
+import { generate, type Generated, type GenerateOptions } from "../../codegen/generate.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import { type Config, loadConfig } from "../../discovery/config.ts"
 import { catalogOf } from "../../discovery/discover.ts"
@@ -14,20 +15,21 @@ const problemsOf = ({ diagnostics }: Generated): string =>
   diagnostics.length > 0 ? `${renderDiagnostics(diagnostics)}\n` : ""
 
 export const reportOn = (generated: Generated, check = false): Effect.Effect<void> => {
-  const { path, changed, features, diagnostics } = generated
+  const { path, embedPath, changed, features, diagnostics, hasErrors } = generated
+  const files = embedPath && !hasErrors ? `${shortPath(path)} (with ${basename(embedPath)})` : shortPath(path)
   const state = changed ? (check ? "is out of date; run `featuresmith codegen`" : "written") : "is up to date"
   return note(
-    `${problemsOf(generated)}${shortPath(path)} ${state}: ${plural(features, "feature")}, ${tally(diagnostics)}`,
+    `${problemsOf(generated)}${files} ${state}: ${plural(features, "feature")}, ${tally(diagnostics)}`,
   )
 }
 
-const keepGenerating = Effect.fnUntraced(function* (config: Config, out: string | undefined) {
+const keepGenerating = Effect.fnUntraced(function* (config: Config, options: GenerateOptions) {
   const watcher = yield* makeWatcher
   const rediscover = catalogOf(config, { onRead: watcher.follow })
   const catalog = yield* rediscover
-  let shown = yield* Effect.tap(generate(catalog, { out }), (generated) => reportOn(generated))
+  let shown = yield* Effect.tap(generate(catalog, options), (generated) => reportOn(generated))
   const again = (next: Catalog): Effect.Effect<void> =>
-    Effect.matchEffect(generate(next, { out }), {
+    Effect.matchEffect(generate(next, options), {
       onFailure: ({ message }) => note(message),
       onSuccess: (generated) => {
         const isNews = generated.changed || problemsOf(generated) !== problemsOf(shown)
@@ -43,18 +45,19 @@ export const command: Subcommand<"codegen"> = Command.make(
   "codegen",
   {
     out: text("out", "FILE", "Write the bindings here"),
+    embed: toggle("embed", "Also write features.embed.ts, for a bundle"),
     check: toggle("check", "Write nothing; fail if they are out of date"),
     watch: toggle("watch", "Generate again whenever a file changes"),
   },
-  Effect.fnUntraced(function* ({ out, check, watch }) {
+  Effect.fnUntraced(function* ({ out, embed, check, watch }) {
     if (check && watch) return yield* misuse("--check and --watch cannot be used together")
     const options = yield* configOptions
-    if (watch) return yield* keepGenerating(yield* loadConfig(options), out)
+    if (watch) return yield* keepGenerating(yield* loadConfig(options), { out, embed })
     // A check must work in a read-only checkout, where there can be no index.
     const catalog = yield* check
       ? Effect.flatMap(loadConfig(options), (config) => catalogOf(config))
       : discover(options)
-    const generated = yield* generate(catalog, { out, check })
+    const generated = yield* generate(catalog, { out, embed, check })
     yield* reportOn(generated, check)
     return generated.hasErrors || (check && generated.changed) ? yield* failure() : undefined
   }),

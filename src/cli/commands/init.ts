@@ -12,7 +12,7 @@ import { note, paint, shortPath } from "../output.ts"
 import { configOptions, type Subcommand } from "../root.ts"
 import { reportOn } from "./codegen.ts"
 
-const template = join(packageRoot, "template")
+const template = join(packageRoot(), "template")
 
 /** Each change is a file, and says what it did: nothing, if there was nothing to do. */
 const change = (path: string, apply: () => string | undefined): Effect.Effect<void, Error> =>

@@ -6,13 +6,10 @@ import { join } from "node:path"
 import { crc32 } from "node:zlib"
 import { kinds } from "../../core/kinds.ts"
 import { makeStateFile, type StorageError } from "../../platform/files.ts"
-import { version } from "../../platform/package.ts"
 import { connect, formatVersion, inFile, isDamage, type Sql } from "../../platform/sqlite.ts"
 import type { Config } from "../config.ts"
+import { parsedFormat } from "../entry.ts"
 import { columnsOf, type Row } from "./rows.ts"
-
-/** Raise it when a parser's output changes between releases of one version. */
-const parserRevision = 4
 
 const named = (columns: ReadonlyArray<string>): string =>
   [
@@ -35,8 +32,7 @@ const tables: ReadonlyArray<readonly [string, string]> = [
 export const indexPath = (config: Config): string => join(config.stateDirectory, "index.db")
 
 const ensureTables = Effect.fnUntraced(function* (sql: Sql, { limits }: Config) {
-  const format =
-    crc32(`${version} ${parserRevision} ${limits.fileSize} ${limits.yamlNodes} ${limits.yamlDepth}`) >>> 1
+  const format = crc32(`${parsedFormat} ${limits.fileSize} ${limits.yamlNodes} ${limits.yamlDepth}`) >>> 1
   const isCurrent = Effect.gen(function* () {
     const present =
       yield* sql`SELECT name FROM sqlite_schema WHERE name IN ${sql.in(tables.map(([name]) => name))}`

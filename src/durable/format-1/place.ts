@@ -27,9 +27,11 @@ const patienceMillis = 1000
 const callsBack = (work: Work, { sources }: Catalog): boolean =>
   work._tag === "Feature" &&
   work.feature.form === "javascript" &&
-  sources
-    .modules(work.feature.path)
-    .some((path) => /["'](featuresmith|@agent-smith\/)/.test(sources.textOrNothing(path)))
+  // A bundled script cannot be read, so it may.
+  (sources.bundle !== undefined ||
+    sources
+      .modules(work.feature.path)
+      .some((path) => /["'](featuresmith|@agent-smith\/)/.test(sources.textOrNothing(path))))
 
 interface Position1 {
   readonly path: string

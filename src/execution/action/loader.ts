@@ -101,6 +101,7 @@ export const importScript = async (
   sources: Sources,
   isFeature = true,
 ): Promise<Readonly<Record<string, unknown>>> => {
+  if (sources.bundle) return sources.bundle.importModule(path)
   if (tracked.size === 0) nodeModule.registerHooks({ resolve, load })
   sources.text(path)
   return import(track(realPath(path), sources, isFeature))
@@ -111,7 +112,11 @@ export const exportsAround = async (
   paths: ReadonlyArray<string>,
   sources: Sources,
 ): Promise<Array<unknown>> => {
-  const own = await Promise.allSettled(paths.map((path) => importScript(path, sources)))
+  const own = await Promise.allSettled(
+    (sources.bundle ? paths.flatMap((path) => sources.modules(path)) : paths).map((path) =>
+      importScript(path, sources),
+    ),
+  )
   const others = await Promise.allSettled(Array.from(imported, (url) => import(url)))
   return [...others, ...own].flatMap((module) =>
     module.status === "fulfilled" ? Object.values(module.value) : [],

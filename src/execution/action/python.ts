@@ -5,19 +5,27 @@ import type { ChildProcess, SpawnOptions } from "node:child_process"
 import { join } from "node:path"
 import { Writable } from "node:stream"
 import { PythonShell } from "python-shell"
-import { invalidInput, type LimitExceeded, type ProcessFailure, PythonError } from "../../core/errors.ts"
+import {
+  FeatureNotFound,
+  invalidInput,
+  type LimitExceeded,
+  type ProcessFailure,
+  PythonError,
+} from "../../core/errors.ts"
 import { readValue } from "../../core/numerals.ts"
+import { messageOf } from "../../core/text.ts"
 import type { Feature, Python } from "../../definition/feature.ts"
 import type { Config } from "../../discovery/config.ts"
 import { statOf } from "../../platform/files.ts"
-import { packageRoot } from "../../platform/package.ts"
 import { inOwnGroup, isWindows, type ProcessesShape } from "../../platform/processes.ts"
 import { type Arguments, type Call, type Executor, outcomeOf, type Running } from "../call.ts"
 import { Spares } from "../services.ts"
 import { argvOf, suspectOptions, takenAsOption } from "./argv.ts"
 import { type ProcessExtras, runProcess, runVariables, withoutFinalNewline } from "./process.ts"
 
-const spareScript = join(packageRoot, "python", "spare.py")
+/** Beside the built-ins, in the package or where a bundle has unpacked them. */
+const spareScriptOf = ({ roots }: Config): string =>
+  join(roots.find(({ origin }) => origin === "builtin")?.path ?? "", "..", "python", "spare.py")
 // Past this, an argument may not fit a real command line, and must fail as it would there.
 const longestArgument = 32_000
 
@@ -86,7 +94,9 @@ export const runPythonFile = (
         : processes.start(() => launch(program, [script, ...argv], { env }))
       const startSpare = (): ChildProcess =>
         processes.start(() =>
-          launch(program, [spareScript, script, ...preload], { stdio: ["ignore", "pipe", "pipe", "pipe"] }),
+          launch(program, [spareScriptOf(call.catalog.config), script, ...preload], {
+            stdio: ["ignore", "pipe", "pipe", "pipe"],
+          }),
         )
       return child.pid === undefined
         ? child
@@ -136,6 +146,11 @@ export const runPython: Executor<Python> = (feature, args, call) => {
     asValues(feature, args, written, call),
   )
   if (Result.isFailure(argv)) return Effect.fail(invalidInput(feature, argv.failure))
+  const unpacked = Result.try({ try: () => call.catalog.sources.bundle?.unpack(path), catch: messageOf })
+  if (Result.isFailure(unpacked))
+    return Effect.fail(
+      new FeatureNotFound({ feature: name, kind: feature.kind, diagnostics: [], message: unpacked.failure }),
+    )
   return Effect.map(runPythonFile(path, argv.success, call, { name, preload }), (text) =>
     outcomeOf(output ? text : interpret(text)),
   )

@@ -1,4 +1,4 @@
-/** Parsers that a start with an up-to-date index never needs. They load synchronously, as discovery runs. */
+/** Libraries that load on first use, and synchronously, as discovery and validation run. */
 import { createRequire } from "node:module"
 
 export const onFirstUse = <Module>(load: () => Module): (() => Module) => {
@@ -6,9 +6,13 @@ export const onFirstUse = <Module>(load: () => Module): (() => Module) => {
   return () => (loaded ??= load())
 }
 
-// A bundler does not follow this, so none of these ends up in an application's bundle.
+const supplied = new Map<string, unknown>()
+
+/** A bundler does not follow `library`, so `featuresmith/embed` imports the few that a run needs, and gives them here. */
+export const supplyLibrary = (name: string, module: unknown): void => void supplied.set(name, module)
+
 const library = <Module>(name: string): (() => Module) =>
-  onFirstUse(() => createRequire(import.meta.url)(name))
+  onFirstUse(() => (supplied.get(name) as Module | undefined) ?? createRequire(import.meta.url)(name))
 
 export const yamlLibrary: () => typeof import("yaml") = library("yaml")
 export const oxc: () => typeof import("oxc-parser") = library("oxc-parser")
@@ -17,3 +21,6 @@ export const oxcTransform: () => typeof import("oxc-transform") = library("oxc-t
 export const grayMatter: () => typeof import("gray-matter") = library("gray-matter")
 export const jsonSchemaLibrary: () => typeof import("@cfworker/json-schema") =
   library("@cfworker/json-schema")
+export const sqliteLibrary: () => typeof import("@effect/sql-sqlite-node/SqliteClient") = library(
+  "@effect/sql-sqlite-node/SqliteClient",
+)
