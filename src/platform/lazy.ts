@@ -24,7 +24,7 @@ let lending = 0
 /** For a module with a CommonJS dependency. In an ES bundle, esbuild leaves that to look for a global `require`. */
 export const withRequire = async <Module>(load: () => Promise<Module>): Promise<Module> => {
   if (lending === 0 && "require" in globalThis) return load()
-  if (lending++ === 0) Reflect.set(globalThis, "require", process.getBuiltinModule)
+  if (lending++ === 0) Reflect.set(globalThis, "require", (name: string) => process.getBuiltinModule(name))
   try {
     return await load()
   } finally {

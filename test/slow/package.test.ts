@@ -73,7 +73,7 @@ describe("a plugin that is written in TypeScript", () => {
     "actions/shout.ts": `
       import { Context } from "effect"
       import { Shout, Volume } from "../../lib/volume.js"
-      export class Mark extends Context.Service<NeedsOf<(typeof workflows)["shout-twice"]>, string>()("Mark") {}
+      export class Mark extends Context.Service<Mark, string>()("Mark") {}
       export const input = Shout
       export const action = ({ text }: { text: string }) => Mark.useSync((mark) => text + mark.repeat(Volume.High))`,
     "workflows/shout-twice.yml": `
@@ -97,7 +97,7 @@ describe("a plugin that is written in TypeScript", () => {
         const shouted = workflows["shout-twice"]({ text: "hi" }).pipe(Effect.provide(Features.layer()))
         // @ts-expect-error the plugin's service
         shouted satisfies Effect.Effect<unknown, unknown>
-        const { text } = await Effect.runPromise(Effect.provideService(shouted, Context.Service<Mark, string>("Mark"), "!"))
+        const { text } = await Effect.runPromise(Effect.provideService(shouted, Context.Service<NeedsOf<(typeof workflows)["shout-twice"]>, string>("Mark"), "!"))
         console.log(text.toUpperCase())`,
       })
       const added = await p.spawn(manager, ["add", await tarball(), packed, "effect@4.2", "@types/node@22"], {
