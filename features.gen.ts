@@ -59,12 +59,12 @@ export interface Agents extends F.Builtins<"agent"> {
       readonly subject: string
       readonly body: string
     }>,
-    F.HttpError | F.IncompleteReply | F.InvalidOutput
+    F.HttpError | F.IncompleteReply | F.ContextOverflow | F.InvalidOutput
   >
 }
 
 export const agents: Agents = F.bind<Agents>("agent", {
-  "commit-writer": "zOD3BexB",
+  "commit-writer": "hogFctMf",
 })
 
 export interface Workflows extends F.Builtins<"workflow"> {
@@ -72,7 +72,7 @@ export interface Workflows extends F.Builtins<"workflow"> {
   readonly "commit-message": F.Binding<
     ReadonlyArray<unknown>,
     string,
-    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.ShellError>
+    F.StepError<F.InvalidInput | F.LimitExceeded | F.ContextOverflow | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.ShellError>
   >
   /** Count the lines of source under a folder */
   readonly "line-counts": F.Binding<
@@ -89,7 +89,7 @@ export interface Workflows extends F.Builtins<"workflow"> {
 }
 
 export const workflows: Workflows = F.bind<Workflows>("workflow", {
-  "commit-message": "0yzwZROt",
+  "commit-message": "SMtUIyUg",
   "line-counts": "NRZIOJUQ",
 })
 

@@ -54,7 +54,7 @@ await build({
         parsing: /definition.parse|discovery.scan|platform.package/,
         core: /api.effect./,
         agent: /execution.agent.run/,
-        reply: /model.(reply|request|model)\./,
+        reply: /model.(reply|request|model|failure|retry)\./,
         chat: /model.chat/,
         cli: /cli.main/,
         run: /cli.commands.run\./,

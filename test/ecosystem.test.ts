@@ -31,7 +31,8 @@ describe("Effect AI", () => {
       LanguageModel.LanguageModel,
       LanguageModel.make({
         generateText: (options) => Effect.sync(() => turns[seen.push(options) - 1]!),
-        streamText: (options) => Stream.suspend(() => Stream.fromIterable(turns[seen.push(options) - 1]!)),
+        streamText: (options) =>
+          Stream.suspend(() => Stream.fromIterable(turns[seen.push(options) - 1] ?? turns.at(-1)!)),
       }),
     )
   const toolCall = (id: string, name: string, params: object) => ({ type: "tool-call", id, name, params })

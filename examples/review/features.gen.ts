@@ -51,12 +51,12 @@ export interface Agents extends F.Builtins<"agent"> {
         readonly problem: string
       }>
     }>,
-    F.HttpError | F.IncompleteReply | F.InvalidOutput
+    F.HttpError | F.IncompleteReply | F.ContextOverflow | F.InvalidOutput
   >
 }
 
 export const agents: Agents = F.bind<Agents>("agent", {
-  reviewer: "fSxoOSmu",
+  reviewer: "mn4bb8XM",
 })
 
 export interface Workflows extends F.Builtins<"workflow"> {
@@ -67,21 +67,30 @@ export interface Workflows extends F.Builtins<"workflow"> {
       readonly base?: string | undefined
     },
     F.ResultOf<typeof adaptater_merge_findings>,
-    F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.TimedOut | F.ErrorOf<typeof action_changed_files> | F.ErrorOf<typeof adaptater_merge_findings>>,
+    F.StepError<F.InvalidInput | F.LimitExceeded | F.ContextOverflow | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.TimedOut | F.ErrorOf<typeof action_changed_files> | F.ErrorOf<typeof adaptater_merge_findings>>,
     needs_of_workflow_review
   >
 }
 
 export const workflows: Workflows = F.bind<Workflows>("workflow", {
-  review: "gzSb63k5",
+  review: "ydplmjQ2",
 })
 
 export interface Adaptaters extends F.Builtins<"adaptater"> {
   /** Merge the reviews of several files into one verdict, the gravest findings first */
   readonly "merge-findings": F.Binding<
     {
-      readonly files: ReadonlyArray<unknown>
-      readonly reviews: ReadonlyArray<unknown>
+      readonly files: ReadonlyArray<{
+        readonly path: string
+      }>
+      readonly reviews: ReadonlyArray<{
+        readonly output: {
+          readonly findings: ReadonlyArray<{
+            readonly severity: "high" | "low"
+            readonly problem: string
+          }>
+        }
+      }>
     },
     F.ResultOf<typeof adaptater_merge_findings>,
     F.JsError | F.ErrorOf<typeof adaptater_merge_findings>,
@@ -90,7 +99,7 @@ export interface Adaptaters extends F.Builtins<"adaptater"> {
 }
 
 export const adaptaters: Adaptaters = F.bind<Adaptaters>("adaptater", {
-  "merge-findings": "t7ubbuVD",
+  "merge-findings": "zBkFIlW-",
 })
 
 export interface Cmds extends F.Builtins<"cmd"> {}
@@ -123,8 +132,26 @@ export interface Checks {
   ]
   "adaptater/merge-findings": [
     F.Check.Holds<F.Check.Takes<"adaptater merge-findings", typeof adaptater_merge_findings, {
-      readonly files: ReadonlyArray<unknown>
-      readonly reviews: ReadonlyArray<unknown>
-    }, readonly [ReadonlyArray<unknown>, ReadonlyArray<unknown>]>>,
+      readonly files: ReadonlyArray<{
+        readonly path: string
+      }>
+      readonly reviews: ReadonlyArray<{
+        readonly output: {
+          readonly findings: ReadonlyArray<{
+            readonly severity: "high" | "low"
+            readonly problem: string
+          }>
+        }
+      }>
+    }, readonly [ReadonlyArray<{
+      readonly path: string
+    }>, ReadonlyArray<{
+      readonly output: {
+        readonly findings: ReadonlyArray<{
+          readonly severity: "high" | "low"
+          readonly problem: string
+        }>
+      }
+    }>]>>,
   ]
 }

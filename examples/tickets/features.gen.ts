@@ -3,6 +3,7 @@ import * as F from "featuresmith"
 import type { Answer as output_of_agent_support, Ticket as output_of_workflow_answer_ticket } from "./src/schemas.js"
 import type { action as action_list_tickets, output as output_of_action_list_tickets } from "./features/actions/list-tickets.js"
 import type { action as action_recent_orders, input as input_of_action_recent_orders, output as output_of_action_recent_orders } from "./features/actions/recent-orders.js"
+import type { action as action_refund_order, input as input_of_action_refund_order } from "./features/actions/refund-order.js"
 import type { action as action_save_ticket, input as input_of_action_save_ticket, output as output_of_action_save_ticket } from "./features/actions/save-ticket.js"
 
 export interface Actions extends F.Builtins<"action"> {
@@ -22,6 +23,13 @@ export interface Actions extends F.Builtins<"action"> {
     needs_of_action_recent_orders,
     F.Returnable<typeof output_of_action_recent_orders>
   >
+  /** Refund one of this customer's orders */
+  readonly "refund-order": F.Binding<
+    F.Encoded<typeof input_of_action_refund_order>,
+    F.ResultOf<typeof action_refund_order>,
+    F.JsError | F.ErrorOf<typeof action_refund_order>,
+    needs_of_action_refund_order
+  >
   /** Keep a ticket with its answer */
   readonly "save-ticket": F.Binding<
     F.Encoded<typeof input_of_action_save_ticket>,
@@ -35,24 +43,35 @@ export interface Actions extends F.Builtins<"action"> {
 export const actions: Actions = F.bind<Actions>("action", {
   "list-tickets": "uRM7tXC5",
   "recent-orders": "oOiWh7vC",
+  "refund-order": "hMHpvEPz",
   "save-ticket": "3u-dOM63",
 })
 
 export interface Agents extends F.Builtins<"agent"> {
+  /** Chat with a customer */
+  readonly assistant: F.Binding<
+    {
+      readonly prompt: string
+    },
+    F.InferenceResult,
+    F.HttpError | F.IncompleteReply | F.ContextOverflow,
+    needs_of_agent_assistant
+  >
   /** Sort a customer's ticket, and write the reply */
   readonly support: F.Binding<
     {
       readonly prompt: string
     },
     F.TypedResult<F.Decoded<typeof output_of_agent_support>>,
-    F.HttpError | F.IncompleteReply | F.InvalidOutput,
+    F.HttpError | F.IncompleteReply | F.ContextOverflow | F.InvalidOutput,
     needs_of_agent_support,
     F.TypedResult<F.Returnable<typeof output_of_agent_support>>
   >
 }
 
 export const agents: Agents = F.bind<Agents>("agent", {
-  support: "IUBwV2rY",
+  assistant: "9J8j-eA1",
+  support: "kBwId3pJ",
 })
 
 export interface Workflows extends F.Builtins<"workflow"> {
@@ -60,16 +79,16 @@ export interface Workflows extends F.Builtins<"workflow"> {
   readonly "answer-ticket": F.Binding<
     {
       readonly text: string
-    } & F.Argument<"text", F.FieldOf<F.Encoded<typeof input_of_action_save_ticket> | F.Carried<typeof input_of_action_save_ticket>, "text">> & F.Argument<"id", F.FieldOf<F.Encoded<typeof input_of_action_save_ticket> | F.Carried<typeof input_of_action_save_ticket>, "id">> & F.Argument<"email", F.FieldOf<F.Encoded<typeof input_of_action_save_ticket> | F.Carried<typeof input_of_action_save_ticket>, "email">>,
+    } & F.Argument<"text", F.FieldOf<F.Accepted<typeof input_of_action_save_ticket>, "text">> & F.Argument<"id", F.FieldOf<F.Accepted<typeof input_of_action_save_ticket>, "id">> & F.Argument<"email", F.FieldOf<F.Accepted<typeof input_of_action_save_ticket>, "email">>,
     F.Decoded<typeof output_of_workflow_answer_ticket>,
-    F.InvalidOutput | F.StepError<F.InvalidInput | F.LimitExceeded | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.ErrorOf<typeof action_save_ticket>>,
+    F.InvalidOutput | F.StepError<F.InvalidInput | F.LimitExceeded | F.ContextOverflow | F.HttpError | F.IncompleteReply | F.InvalidOutput | F.JsError | F.ErrorOf<typeof action_save_ticket>>,
     needs_of_workflow_answer_ticket,
     F.Returnable<typeof output_of_workflow_answer_ticket>
   >
 }
 
 export const workflows: Workflows = F.bind<Workflows>("workflow", {
-  "answer-ticket": "iQplMpaj",
+  "answer-ticket": "IA3WQsah",
 })
 
 export interface Adaptaters extends F.Builtins<"adaptater"> {}
@@ -91,29 +110,44 @@ export const skills: Skills = F.bind<Skills>("skill", {
 
 type needs_of_action_list_tickets = F.SchemaServices<typeof output_of_action_list_tickets> | F.ServicesOf<typeof action_list_tickets>
 type needs_of_action_recent_orders = F.SchemaServices<typeof input_of_action_recent_orders | typeof output_of_action_recent_orders> | F.ServicesOf<typeof action_recent_orders>
+type needs_of_action_refund_order = F.SchemaServices<typeof input_of_action_refund_order> | F.ServicesOf<typeof action_refund_order>
 type needs_of_action_save_ticket = F.SchemaServices<typeof input_of_action_save_ticket | typeof output_of_action_save_ticket> | F.ServicesOf<typeof action_save_ticket>
+type needs_of_agent_assistant = needs_of_action_recent_orders | needs_of_action_refund_order
 type needs_of_agent_support = F.SchemaServices<typeof output_of_agent_support> | needs_of_action_recent_orders
 type needs_of_workflow_answer_ticket = F.SchemaServices<typeof output_of_workflow_answer_ticket> | needs_of_action_save_ticket | needs_of_agent_support
 
 /** An error here is a mistake in the feature that it names. */
 export interface Checks {
   "action/list-tickets": [
+    F.Check.Holds<F.Check.IsSchema<"action list-tickets: its output", typeof output_of_action_list_tickets>>,
     F.Check.Holds<F.Check.Fits<"action list-tickets: what the function returns", F.Check.Substance<F.ResultOf<typeof action_list_tickets>>, F.Returnable<typeof output_of_action_list_tickets>, "inferred">>,
   ]
   "action/recent-orders": [
+    F.Check.Holds<F.Check.IsSchema<"action recent-orders: its input", typeof input_of_action_recent_orders>>,
+    F.Check.Holds<F.Check.IsSchema<"action recent-orders: its output", typeof output_of_action_recent_orders>>,
     F.Check.Holds<F.Check.TakesDecoded<"action recent-orders", typeof action_recent_orders, F.Decoded<typeof input_of_action_recent_orders>>>,
     F.Check.Holds<F.Check.Fits<"action recent-orders: what the function returns", F.Check.Substance<F.ResultOf<typeof action_recent_orders>>, F.Returnable<typeof output_of_action_recent_orders>, "inferred">>,
   ]
+  "action/refund-order": [
+    F.Check.Holds<F.Check.IsSchema<"action refund-order: its input", typeof input_of_action_refund_order>>,
+    F.Check.Holds<F.Check.TakesDecoded<"action refund-order", typeof action_refund_order, F.Decoded<typeof input_of_action_refund_order>>>,
+  ]
   "action/save-ticket": [
+    F.Check.Holds<F.Check.IsSchema<"action save-ticket: its input", typeof input_of_action_save_ticket>>,
+    F.Check.Holds<F.Check.IsSchema<"action save-ticket: its output", typeof output_of_action_save_ticket>>,
     F.Check.Holds<F.Check.TakesDecoded<"action save-ticket", typeof action_save_ticket, F.Decoded<typeof input_of_action_save_ticket>>>,
     F.Check.Holds<F.Check.Fits<"action save-ticket: what the function returns", F.Check.Substance<F.ResultOf<typeof action_save_ticket>>, F.Returnable<typeof output_of_action_save_ticket>, "inferred">>,
   ]
+  "agent/support": [
+    F.Check.Holds<F.Check.IsSchema<"agent support: its output", typeof output_of_agent_support>>,
+  ]
   "workflow/answer-ticket": [
+    F.Check.Holds<F.Check.IsSchema<"workflow answer-ticket: its output", typeof output_of_workflow_answer_ticket>>,
     F.Check.Holds<F.Check.Has<"workflow answer-ticket, step save-ticket: {answer.output}", F.Carried<typeof output_of_agent_support>, "kind">>,
-    F.Check.Holds<F.Check.Fits<"workflow answer-ticket, step save-ticket: kind", F.FieldOf<F.Carried<typeof output_of_agent_support>, "kind">, F.FieldOf<F.Encoded<typeof input_of_action_save_ticket> | F.Carried<typeof input_of_action_save_ticket>, "kind">, "declared">>,
+    F.Check.Holds<F.Check.Fits<"workflow answer-ticket, step save-ticket: kind", F.FieldOf<F.Carried<typeof output_of_agent_support>, "kind">, F.FieldOf<F.Accepted<typeof input_of_action_save_ticket>, "kind">, "declared">>,
     F.Check.Holds<F.Check.Has<"workflow answer-ticket, step save-ticket: {answer.output}", F.Carried<typeof output_of_agent_support>, "reply">>,
-    F.Check.Holds<F.Check.Fits<"workflow answer-ticket, step save-ticket: reply", F.FieldOf<F.Carried<typeof output_of_agent_support>, "reply">, F.FieldOf<F.Encoded<typeof input_of_action_save_ticket> | F.Carried<typeof input_of_action_save_ticket>, "reply">, "declared">>,
+    F.Check.Holds<F.Check.Fits<"workflow answer-ticket, step save-ticket: reply", F.FieldOf<F.Carried<typeof output_of_agent_support>, "reply">, F.FieldOf<F.Accepted<typeof input_of_action_save_ticket>, "reply">, "declared">>,
     F.Check.Holds<F.Check.Supplies<"workflow answer-ticket, step save-ticket", F.Encoded<typeof input_of_action_save_ticket>, "id" | "email" | "text" | "kind" | "reply">>,
-    F.Check.Holds<F.Check.Fits<"workflow answer-ticket, its output", F.Carried<typeof output_of_action_save_ticket>, F.Carried<typeof output_of_workflow_answer_ticket>, "declared">>,
+    F.Check.Holds<F.Check.Fits<"workflow answer-ticket, its output", F.Carried<typeof output_of_action_save_ticket>, F.Accepted<typeof output_of_workflow_answer_ticket>, "declared">>,
   ]
 }

@@ -35,7 +35,9 @@ export const argumentFlags = (
           (Predicate.isString(schema.type) ? schema.type : showType(typeOf(schema, "given")))
         return [
           name,
-          schema.type === "boolean" ? switchFlag(name, description) : text(name, metavar, description),
+          /^boolean( \| null)?$/.test(showType(typeOf(schema, "given")))
+            ? switchFlag(name, description)
+            : text(name, metavar, description),
         ]
       }),
   )

@@ -14,7 +14,7 @@ import { withApprover } from "../execution/approval.ts"
 import type { Running } from "../execution/call.ts"
 import { listen } from "../execution/observe.ts"
 import type { RunOptions } from "../execution/options.ts"
-import { startFeature } from "../execution/start.ts"
+import { startOutcome } from "../execution/start.ts"
 import { approverFor, describeRequest } from "./approvals.ts"
 import { makeDisplay } from "./display.ts"
 import { divertStdout, inert, note, paint, print, printJson } from "./output.ts"
@@ -71,10 +71,10 @@ export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Project
         ? makeDisplay(yield* newestCatalog, { streams })
         : undefined
 
-    const run = startFeature({ kind: feature.kind, name: feature.name }, input, options, {
+    const started = startOutcome({ kind: feature.kind, name: feature.name }, input, options, {
       checking: "mend",
-      encoded: true,
     })
+    const run = Effect.map(started, ({ value }) => value)
     const recorded: Running<unknown, unknown> = recording
       ? (yield* Runs).record(recording.id, run, recording)
       : run

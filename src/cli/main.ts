@@ -33,7 +33,18 @@ import { configOptionsOf, type Glimpse, root, Stop, type Subcommand } from "./ro
 /** `Subcommand`, for each name. */
 type Named<Name> = Name extends string ? Subcommand<Name> : never
 type AnySubcommand = Named<
-  "init" | "codegen" | "check" | "list" | "show" | "graph" | "run" | "runs" | "skills" | "mcp" | "worker"
+  | "init"
+  | "codegen"
+  | "check"
+  | "list"
+  | "show"
+  | "graph"
+  | "run"
+  | "runs"
+  | "threads"
+  | "skills"
+  | "mcp"
+  | "worker"
 >
 
 interface CommandModule {
@@ -51,13 +62,25 @@ const commands = new Map<string, () => Promise<CommandModule>>([
   ["graph", () => import("./commands/graph.ts")],
   ["run", () => import("./commands/run.ts")],
   ["runs", () => import("./commands/runs.ts")],
+  ["threads", () => import("./commands/threads.ts")],
   ["skills", () => import("./commands/skills.ts")],
   ["mcp", () => import("./commands/mcp.ts")],
   ["worker", () => import("./commands/worker.ts")],
 ])
 
 const glimpseOf = (args: ReadonlyArray<string>): Glimpse => {
-  const valued = ["config", "features", "input", "var", "run-id", "model", "backend"]
+  const valued = [
+    "config",
+    "features",
+    "input",
+    "var",
+    "run-id",
+    "thread",
+    "budget-tokens",
+    "budget-cost",
+    "model",
+    "backend",
+  ]
   const options = Object.fromEntries(
     valued.map((name) => [name, { type: "string", multiple: true } as const]),
   )

@@ -49,6 +49,7 @@ export const operand = (name: string, description: string): Argument.Argument<st
   Argument.String(name).pipe(Argument.withDescription(description))
 
 export const json: Flag.Flag<boolean> = toggle("json", "Print JSON")
+export const onCluster: Flag.Flag<boolean> = toggle("cluster", "On the cluster, not this machine")
 export const featureName: Argument.Argument<string> = operand("name", "A feature, as name or kind/name")
 
 export const variables: Flag.Flag<Record<string, string>> = repeated(

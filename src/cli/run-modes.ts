@@ -92,7 +92,7 @@ export const chatWith: (request: Launch) => Mode = Effect.fnUntraced(function* (
     // The agent's template frames the first message only.
     const options = {
       ...request.options,
-      history,
+      ...(request.options.thread === undefined && { history }),
       isChatMode: history.length > 0,
       ...(!piped && skillsTypedIn([asText(prompt)])),
     }

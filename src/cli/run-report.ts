@@ -1,5 +1,6 @@
 /** Recorded runs, their timelines and plans, for people. */
 import * as Effect from "effect/Effect"
+import { Usage } from "../core/result.ts"
 import { changedIn, type PlanLine } from "../durable/plan.ts"
 import type { RunDetail } from "../durable/runs.ts"
 import type { Trace } from "../durable/timeline.ts"
@@ -25,11 +26,14 @@ export const showStatus = (status: keyof typeof colours): string => paintOut(col
 // Swedish writes local time as ISO 8601 does.
 export const showTime = (millis: number): string => new Date(millis).toLocaleString("sv-SE")
 
+export const showUsage = ({ inputTokens, outputTokens, cachedTokens, cost }: Usage): string =>
+  `${inputTokens} + ${outputTokens} tokens${cachedTokens ? `, ${cachedTokens} cached` : ""}${cost === undefined ? "" : `, $${Number(cost.toPrecision(3))}`}`
+
 const timelineRow = ({ kind, name, label, depth, status, millis, tokens, error }: Trace): Array<string> => [
   inert(`${"  ".repeat(depth - 1)}${label && label !== name ? `${label}: ` : ""}${kind} ${name}`),
   showStatus(status),
   showDuration(millis).padStart(7),
-  error?.split("\n", 1)[0] ?? (tokens ? `${tokens.inputTokens} + ${tokens.outputTokens} tokens` : ""),
+  error?.split("\n", 1)[0] ?? (tokens ? showUsage(tokens) : ""),
 ]
 
 export const describeRun = ({
@@ -41,10 +45,12 @@ export const describeRun = ({
   approvals,
   steps,
   changed,
+  usage,
 }: RunDetail): string =>
   [
     [paintOut("bold", inert(id)), showStatus(status), showTime(startedAt), inert(name ?? "")].join("  "),
     steps.length > 0 ? table(steps.map(timelineRow)) : [],
+    usage ? `In all: ${showUsage(usage)}` : [],
     changed.length > 0 ? `Changed since they ran: ${inert(changed.join(", "))}` : [],
     error ? inert(error) : [],
     approvals.map(describeRequest),

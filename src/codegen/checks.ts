@@ -64,5 +64,9 @@ const ofClaim = (claim: TypeClaim, subject: string, names: CodeNames): string =>
 export const checksOf = (feature: Feature, catalog: Catalog, names: CodeNames): Array<string> => {
   const subject = `${feature.kind} ${feature.name}`
   const ofSteps = catalog.claims(feature).map((claim) => ofClaim(claim, subject, names))
-  return [...ofFunction(feature, subject, names), ...new Set(ofSteps)]
+  const ofSchemas = (["input", "output"] as const).flatMap((part) => {
+    const schema = names.schemaOf(feature, part)
+    return schema ? check("IsSchema", `${subject}: its ${part}`, schema) : []
+  })
+  return [...ofSchemas, ...ofFunction(feature, subject, names), ...new Set(ofSteps)]
 }

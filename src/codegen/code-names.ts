@@ -63,10 +63,10 @@ export class CodeNames {
     return isPackage ? this.#import(named.module, named.name, alias) : undefined
   }
 
-  readonly print: (type: Type) => string = typePrinter(({ by, schema }) => {
+  readonly print: (type: Type) => string = typePrinter(({ by, schema, given }) => {
     const source = schema ? this.schemaOf(by, schema) : this.functionOf(by)
     if (source === undefined) return "unknown"
-    if (schema === "input") return `F.Encoded<${source}> | F.Carried<${source}>`
+    if (given) return `F.Accepted<${source}>`
     return schema ? `F.Carried<${source}>` : `F.ResultOf<${source}>`
   })
 

@@ -6,7 +6,7 @@ import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import { expandEnvironment } from "../definition/environment.ts"
 import type { McpServer } from "../definition/feature.ts"
 import type { Config } from "../discovery/config.ts"
-import { looksSecret, withoutCredentials } from "../discovery/secrets.ts"
+import { isSensitive, looksSecret, withoutCredentials } from "../discovery/secrets.ts"
 
 export const keyInFile = (at: Finding["at"]): Finding =>
   error(
@@ -19,13 +19,16 @@ export const keyInFile = (at: Finding["at"]): Finding =>
 /** What is left of a setting with no variable set. */
 const literalIn = (text: string): string => Result.merge(expandEnvironment(text, () => ""))
 
-const isSensitive = (name: string): boolean => /auth|key|token|secret|passw|cookie|credential/i.test(name)
+/** The forms of well-known keys, under whatever name. */
+export const knownKey: RegExp =
+  /\b(sk-(?=[\w-]*\d)[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abp]-[\w-]{20,}|AIza[\w-]{35}|Bearer (?=[\w.-]*\d)[\w.-]{20,})/
 
 const holdsKey = (name: string, text: string): boolean => {
   const literal = literalIn(text)
   const hasPathToken = /^https?:\/\/[^?#]*\/(?=[^/?#]*\d)[\w-]{24}/.test(literal)
   const isPath = /^[.~]?\//.test(literal)
   return (
+    knownKey.test(literal) ||
     withoutCredentials(literal) !== literal ||
     hasPathToken ||
     (isSensitive(name) && !isPath && literal.split(/[\s=]/).some(looksSecret))

@@ -8,6 +8,7 @@ import { type Diagnostic, error, type Finding } from "../core/finding.ts"
 import { raiseLimit } from "../core/limits.ts"
 import type { Feature } from "../definition/feature.ts"
 import { splitFrontMatter } from "../definition/front-matter.ts"
+import { packageOf } from "../discovery/backends.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { type EmbeddedFeature, type EmbeddedFile, embeddedPackage } from "../discovery/embedded.ts"
 import { type Entry, parsedFormat } from "../discovery/entry.ts"
@@ -21,7 +22,7 @@ import { packageRoot } from "../platform/package.ts"
 import { block, literal, quote } from "../schema/print-type.ts"
 import { banner } from "./bindings.ts"
 import { relativeSpecifier } from "./code-names.ts"
-import { keyInFile, keysInConfig, keysInServer } from "./embed-keys.ts"
+import { keyInFile, keysInConfig, keysInServer, knownKey } from "./embed-keys.ts"
 
 /** These built-ins read or write the feature folders, or the index. */
 const needsFolders = ({ builtin, name }: Feature): boolean =>
@@ -125,6 +126,12 @@ class Gathering {
         for (const { name } of feature.includes) this.addFile(includePath(feature, name))
         this.report(path, feature.mcp.flatMap(keysInServer))
         return {}
+      case "command":
+        this.report(
+          path,
+          feature.args.flatMap((text, i) => (knownKey.test(text) ? keyInFile(["args", i]) : [])),
+        )
+        return {}
       default:
         return {}
     }
@@ -192,6 +199,8 @@ export const renderEmbedded = (
     return entry && !obstacle && !left.has(feature) ? gathering.addFeature(feature, entry) : []
   })
 
+  for (const { provider } of catalog.config.backends.values())
+    if (provider) gathering.modules.set(`node_modules/${packageOf(provider)}`, packageOf(provider))
   const written = Redacted.value(catalog.config.written)
   const settings = Struct.pick(written, [
     "stateDir",

@@ -1,11 +1,12 @@
 /** A catalog's bindings, written, with all that is wrong in it. */
 import * as Effect from "effect/Effect"
 import { resolve } from "node:path"
+import type { StorageError } from "../core/errors.ts"
 import { type Diagnostic, isError } from "../core/finding.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { embedPathFor } from "../discovery/config.ts"
 import { diagnosticsOf } from "../discovery/diagnostics.ts"
-import { statOf, type StorageError, storageError } from "../platform/files.ts"
+import { statOf, storageError } from "../platform/files.ts"
 import { renderBindings } from "./bindings.ts"
 import { writeGenerated } from "./write.ts"
 

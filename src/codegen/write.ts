@@ -1,8 +1,9 @@
 /** Puts a generated file on disk: atomically, only on a change, and never over somebody's own work. */
 import * as Effect from "effect/Effect"
 import { readFileSync } from "node:fs"
+import type { StorageError } from "../core/errors.ts"
 import { cleanText } from "../core/source.ts"
-import { statOf, type StorageError, storageError, writeAtomically } from "../platform/files.ts"
+import { statOf, storageError, writeAtomically } from "../platform/files.ts"
 import { banner } from "./bindings.ts"
 
 /** Whether the file was out of date. With `dryRun`, it stays so. */

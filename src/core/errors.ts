@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema"
 import { Diagnostic } from "./finding.ts"
 import { kinds } from "./kinds.ts"
 import { defaultLimits, type Limits, raiseLimit } from "./limits.ts"
+import { Usage } from "./result.ts"
 
 const about = { message: Schema.String, feature: Schema.String }
 
@@ -65,7 +66,7 @@ export class HttpError extends Schema.TaggedError<HttpError>()("HttpError", {
   ]),
   status: Schema.optional(Schema.Number),
   serverMessage: Schema.optional(Schema.String),
-  /** Milliseconds, from `Retry-After`. */
+  /** Milliseconds, as the server asks. */
   retryAfter: Schema.optional(Schema.Number),
 }) {}
 export type HttpReason = HttpError["reason"]
@@ -76,6 +77,29 @@ export class IncompleteReply extends Schema.TaggedError<IncompleteReply>()("Inco
   reason: Schema.Literals(["length", "content_filter", "refusal"]),
   /** What it had said so far. */
   text: Schema.String,
+}) {}
+
+/** The conversation does not fit the model's window, even with all hidden that can be. */
+export class ContextOverflow extends Schema.TaggedError<ContextOverflow>()("ContextOverflow", {
+  ...about,
+  /** In tokens, where it is known. */
+  window: Schema.optional(Schema.Number),
+}) {}
+
+/** The call's `budget` is spent. */
+export class BudgetExceeded extends Schema.TaggedError<BudgetExceeded>()("BudgetExceeded", {
+  message: Schema.String,
+  limit: Schema.Literals(["tokens", "cost"]),
+  maximum: Schema.Number,
+  /** What has been spent. */
+  usage: Usage,
+}) {}
+
+/** A file or database of ours could not be read or written. */
+export class StorageError extends Schema.TaggedError<StorageError>()("StorageError", {
+  message: Schema.String,
+  path: Schema.String,
+  cause: Schema.optional(Schema.Defect()),
 }) {}
 
 /** An MCP server could not be started or reached. */
@@ -120,7 +144,14 @@ export class StepError<Reason = unknown> extends Schema.TaggedError<StepError>()
 }
 
 /** What any call of a binding can fail with. */
-export type CallError = FeatureNotFound | StaleBinding | InvalidInput | LimitExceeded | Aborted
+export type CallError =
+  | FeatureNotFound
+  | StaleBinding
+  | InvalidInput
+  | LimitExceeded
+  | BudgetExceeded
+  | StorageError
+  | Aborted
 
 /** What a feature that is known only at run time can fail with, besides a TypeScript feature's own errors. */
 export const FeatureError = Schema.Union([
@@ -135,6 +166,9 @@ export const FeatureError = Schema.Union([
   PythonError,
   HttpError,
   IncompleteReply,
+  ContextOverflow,
+  BudgetExceeded,
+  StorageError,
   McpError,
   StepError,
   TimedOut,

@@ -50,6 +50,8 @@ export const RunEvent = Schema.Union([
   event("Reused", { changed: Schema.Boolean }),
   /** An attempt has failed, and another begins. */
   event("Retry", { attempt: Schema.Int, millis: Schema.Number, error: failure }),
+  /** The conversation has outgrown the window, and from this request on the model is sent another view of it. */
+  event("View", { window: Schema.Number, tokens: Schema.Number, wholeTokens: Schema.Number }),
   event("Text", text),
   event("Thinking", text),
   event("ToolCallText", text),

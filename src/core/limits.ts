@@ -18,7 +18,7 @@ export const defaultLimits = {
   /** Characters in the result of one tool call. */
   toolResult: 4 * MiB,
   /** Model replies in one agent run. */
-  turns: 100,
+  turns: 250,
   /** Turns in a row in which a model makes calls that it has just made. One that gets a new result counts a quarter. */
   repeats: 8,
   /** Times that a model is asked to correct a reply that does not fit `output:`. */

@@ -22,6 +22,8 @@ export const ToolResult = Schema.TaggedStruct("ToolResult", {
   /** Text, or a JSON value. */
   result: Schema.Unknown,
   failed: Schema.Boolean,
+  /** As an `Image` has its data. */
+  images: Schema.optionalKey(Schema.Array(Schema.String)),
   metadata,
 })
 export type ToolResult = typeof ToolResult.Type

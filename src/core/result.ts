@@ -4,8 +4,38 @@ import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import type { Message, ToolCall } from "./message.ts"
 
-export const Usage = Schema.Struct({ inputTokens: Schema.Number, outputTokens: Schema.Number })
+const ifKnown = Schema.optionalKey(Schema.Number)
+
+export const Usage = Schema.Struct({
+  inputTokens: Schema.Number,
+  outputTokens: Schema.Number,
+  /** Of the input: read from the provider's cache, and written to it. */
+  cachedTokens: ifKnown,
+  cacheWriteTokens: ifKnown,
+  /** Of the output. */
+  reasoningTokens: ifKnown,
+  /** In US dollars. */
+  cost: ifKnown,
+})
 export type Usage = typeof Usage.Type
+
+/** With only the figures that are known. */
+export const usageOf = (figures: { readonly [Key in keyof Usage]?: unknown }): Usage => ({
+  inputTokens: 0,
+  outputTokens: 0,
+  ...Record.filter<string, unknown, number>(figures, Predicate.isNumber),
+})
+
+/** A cost is known only if each part's is. */
+export const addUsage = (a: Usage | undefined, b: Usage): Usage => {
+  if (a === undefined) return b
+  const sum = (key: keyof Usage): number | undefined =>
+    (a[key] ?? b[key]) === undefined ? undefined : (a[key] ?? 0) + (b[key] ?? 0)
+  return usageOf({
+    ...Record.map(Usage.fields, (_, key) => sum(key)),
+    cost: a.cost === undefined || b.cost === undefined ? undefined : a.cost + b.cost,
+  })
+}
 
 export const noStats = {
   cache_n: 0,
@@ -36,7 +66,7 @@ export class InferenceResult<Entry = Message, Call = ToolCall> {
   declare readonly thinkingText: string
   /** `length` means that the reply was cut at the token limit. */
   declare readonly finishReason: string
-  /** Summed over this agent's turns. */
+  /** Of this agent's turns, and of the agents that it called. */
   declare readonly usage: Usage
   /** Of the final turn. */
   declare readonly stats: Stats

@@ -56,7 +56,10 @@ export const AgentFile = Schema.Struct({
     Schema.Struct({ before: Schema.optionalKey(Steps), after: Schema.optionalKey(Steps) }),
     "Steps that prepare the prompt, and steps that take the reply.",
   ),
-  ctx: optional(Schema.Finite, "Ignored: the server sets the context size."),
+  ctx: optional(
+    Schema.Finite,
+    "The most tokens that a request may take, with its reply. Default: the backend's window.",
+  ),
   models: optional(Schema.Unknown, "Ignored."),
   modelpack: optional(Schema.Unknown, "Ignored."),
 })

@@ -169,6 +169,7 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
     variables,
     model: Predicate.isString(model) || Predicate.isNumber(model) ? String(model) : undefined,
     backend: file.backend,
+    ctx: file.ctx !== undefined && file.ctx >= 1 ? Math.floor(file.ctx) : undefined,
     params: stop === undefined ? params : { ...params, stop: [...new Set([params.stop ?? [], stop].flat())] },
     tools: (["toolsList", "tools"] as const).flatMap((key) =>
       (file[key] ?? []).map((text, i) => ({ ...readToolName(text), at: [key, i] })),

@@ -2,7 +2,16 @@
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { defaultLimits } from "../core/limits.ts"
-import { type Decoder, decoder, OpenMap, optional, PositiveInt, Strings, TimeSpan } from "../schema/decode.ts"
+import {
+  type Decoder,
+  decoder,
+  OpenMap,
+  optional,
+  PositiveInt,
+  Scalar,
+  Strings,
+  TimeSpan,
+} from "../schema/decode.ts"
 import { namesEnvironment } from "./environment.ts"
 
 const Paths = Schema.Union([Strings, Schema.String])
@@ -18,25 +27,50 @@ export const serverTypes = [
   "vllm",
   "openrouter",
   "deepseek",
+  "mistral",
 ]
 
 export const isHttpUrl = (url: string): boolean => /^https?:\/\//i.test(url) && URL.canParse(url)
 
+const Price = Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0))
+
 export const BackendEntry = Schema.Struct({
-  url: Schema.String.annotate({ description: "The server's address, with its /v1." }).check(
-    Schema.makeFilter((url) => isHttpUrl(url) || namesEnvironment(url), {
-      expected: "an http or https URL",
-    }),
+  url: optional(
+    Schema.String.check(
+      Schema.makeFilter((url) => isHttpUrl(url) || namesEnvironment(url), {
+        expected: "an http or https URL",
+      }),
+    ),
+    "The server's address, with its /v1.",
   ),
+  provider: optional(
+    Schema.String,
+    "An AI SDK provider, such as anthropic for @ai-sdk/anthropic, or a package's name.",
+  ),
+  options: optional(OpenMap, "Further settings of that provider, such as a region."),
   type: optional(
     Schema.String,
     "llamacpp, ollama, lmstudio, vllm or openrouter, where the address does not tell.",
   ),
   model: optional(Schema.String, "The model for agents that name none."),
   apiKey: optional(Schema.String, "Sent as a Bearer token. $NAME reads the environment."),
+  headers: optional(
+    Schema.Record(Schema.String, Scalar),
+    "Sent with each request. $NAME reads the environment.",
+  ),
+  proxy: optional(Schema.String, "The address of an HTTP proxy."),
+  fallback: optional(
+    Schema.Union([Strings, Schema.String]),
+    "Backends to ask in turn when this one is not available.",
+  ),
+  contextWindow: optional(PositiveInt, "The model's window in tokens. Default: what the server says."),
+  price: optional(
+    Schema.Struct({ input: Price, output: Price, cached: Schema.optionalKey(Price) }),
+    "US dollars for a million tokens.",
+  ),
   retries: optional(
     Schema.Natural,
-    "Further attempts after a 429, a 5xx or a refused connection. Default 3.",
+    "Further attempts after a passing failure. Default 3, and 6 after a 429.",
   ),
   timeout: optional(TimeSpan, "How long the server may stay silent. Default: 30 minutes."),
   thinkOpen: optional(Schema.Boolean, "The chat template opens <think> itself, so replies only close it."),

@@ -40,6 +40,16 @@ export const checkReferences = (value: unknown, at: KeyPath, findings: Array<Fin
   if (Predicate.isObject(value))
     for (const [key, member] of Object.entries(value)) checkReferences(member, [...at, key], findings)
   const name = Predicate.isString(value) && foreign.exec(value)?.slice(1).find(Boolean)
-  if (name)
+  const isNested = Predicate.isString(value) && /(?<!\$)\$\{\w+(:-[^}]*(\$[{A-Z_]|$)|$)/.test(value)
+  if (isNested)
+    findings.push(
+      error(
+        "invalid-value",
+        at,
+        "a ${…} is not closed, or its default names another variable",
+        "a default is plain text",
+      ),
+    )
+  else if (name)
     findings.push(error("invalid-value", at, "the environment is not read in this form", `write $${name}`))
 }

@@ -85,6 +85,7 @@ export interface Agent extends Declaration {
   readonly variables: ReadonlyArray<Parameter>
   readonly model?: string | undefined
   readonly backend?: string | undefined
+  readonly ctx?: number | undefined
   readonly params: Readonly<Record<string, unknown>>
   readonly tools: ReadonlyArray<Mention & { readonly ask: boolean }>
   readonly toolSearch: boolean
@@ -115,6 +116,10 @@ export interface CallStep extends StepControl {
   readonly each?: string | ReadonlyArray<unknown> | undefined
   readonly concurrency: number
   readonly approve: boolean
+  /** For an agent, or a workflow's agents. Each may hold references. `thread: true` is the thread of the call. */
+  readonly model?: string | undefined
+  readonly backend?: string | undefined
+  readonly thread?: string | true | undefined
 }
 
 export interface ParallelStep extends StepControl {

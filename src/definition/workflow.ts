@@ -38,6 +38,12 @@ export const stepFields = {
   concurrency: optional(PositiveInt, "How many items of each run at once. Default 1."),
   retry: optional(Schema.Natural, "Further attempts after a failure, with back-off."),
   timeout: optional(TimeSpan, "The time allowed for each attempt, such as `2 minutes`."),
+  model: optional(Schema.String, "The model for this step's agent."),
+  backend: optional(Schema.String, "The backend for this step's agent."),
+  thread: optional(
+    Schema.Union([Schema.String, Schema.Literal(true)]),
+    "The thread that its agent continues; true for the call's own.",
+  ),
   approve: optional(Schema.Boolean, "Asks a person before the step runs."),
 }
 
@@ -49,6 +55,8 @@ const decodeStep = decoder(Schema.Struct(stepFields), {
       ? undefined
       : error("unknown-key", at, `unknown step key "${key}"`, fix),
 })
+
+const agentKeys = ["model", "backend", "thread"] as const
 
 const targetKeys = [
   ["action", "action"],
@@ -88,7 +96,12 @@ export const readSteps = (
     })
     const [target] = targets
     if (target && targets.length === 1 && !step.parallel) {
-      const { each, concurrency = 1, approve = false } = step
+      const { each, concurrency = 1, approve = false, model, backend, thread } = step
+      if (target.kind !== "agent" && target.kind !== "workflow")
+        for (const key of agentKeys.filter((key) => key in step))
+          findings.push(
+            error("invalid-value", [...at, key], `"${key}" belongs on an agent's or a workflow's step`),
+          )
       return [
         {
           _tag: "Call",
@@ -99,11 +112,16 @@ export const readSteps = (
           each,
           concurrency,
           approve,
+          model,
+          backend,
+          thread,
         },
       ]
     }
     if (step.parallel && !target) {
-      for (const key of (["with", "each", "concurrency", "approve"] as const).filter((key) => key in step)) {
+      for (const key of (["with", "each", "concurrency", "approve", ...agentKeys] as const).filter(
+        (key) => key in step,
+      )) {
         findings.push(error("invalid-value", [...at, key], `"${key}" belongs on a branch, not on "parallel"`))
       }
       const parallel = readSteps(step.parallel, [...at, "parallel"], findings)

@@ -1,13 +1,18 @@
 /** The model servers that a config names. */
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { error, type Finding } from "../core/finding.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import { type BackendEntry, type ConfigFile, serverTypes } from "../definition/config-file.ts"
 import { checkReferences } from "../definition/environment.ts"
 
-export interface Backend extends Omit<typeof BackendEntry.Type, "apiKey"> {
+export interface Backend extends Omit<typeof BackendEntry.Type, "apiKey" | "url" | "headers" | "fallback"> {
   readonly name: string
+  /** Empty for a provider at its usual address. */
+  readonly url: string
+  readonly headers?: Readonly<Record<string, Redacted.Redacted>> | undefined
+  readonly fallback?: ReadonlyArray<string> | undefined
   /** The key itself, or `$NAME`. */
   readonly apiKey?: Redacted.Redacted | undefined
 }
@@ -19,6 +24,18 @@ const localServers = new Map([
   ["ollama", "http://localhost:11434/v1"],
 ])
 
+const isList = (entry: object): entry is ReadonlyArray<string> => Array.isArray(entry)
+
+const providerAliases = new Map([
+  ["bedrock", "amazon-bedrock"],
+  ["gemini", "google"],
+])
+
+export const packageOf = (provider: string): string =>
+  /[@/]|-provider|^ai-sdk-/.test(provider)
+    ? provider
+    : `@ai-sdk/${providerAliases.get(provider.toLowerCase()) ?? provider.toLowerCase()}`
+
 export const readBackends = (
   file: ConfigFile,
   findings: Array<Finding>,
@@ -28,10 +45,17 @@ export const readBackends = (
     if (Predicate.isString(entry)) {
       if (name !== "default")
         findings.push(error("invalid-value", ["backends", name], "a backend is a map", "write { url: … }"))
-    } else if ("url" in entry) {
-      const { apiKey, model, url } = entry
+    } else if (!isList(entry)) {
+      const { apiKey, model, url = "", provider, headers, proxy, options } = entry
+      const at = ["backends", name]
+      if (!url && !provider)
+        findings.push(
+          error("missing-key", at, `the backend "${name}" has no address`, 'add "url" or "provider"'),
+        )
+      for (const header of Object.keys(headers ?? {}).filter((each) => !/^[\w!#$%&'*+.^`|~-]+$/.test(each)))
+        findings.push(error("invalid-value", [...at, "headers", header], `"${header}" cannot name a header`))
       const type = entry.type?.toLowerCase().replace(/[^a-z]/g, "")
-      checkReferences({ apiKey, model, url }, ["backends", name], findings)
+      checkReferences({ apiKey, model, url, headers, proxy, options }, at, findings)
       if (type !== undefined && !serverTypes.includes(type)) {
         const fix = `${suggestOrList(type, serverTypes)}; leave it out for any other server of OpenAI's protocol`
         findings.push(
@@ -47,6 +71,9 @@ export const readBackends = (
         ...entry,
         type,
         name,
+        url,
+        headers: headers && Record.map(headers, (value) => Redacted.make(String(value))),
+        fallback: [entry.fallback ?? []].flat(),
         apiKey: entry.apiKey ? Redacted.make(entry.apiKey) : undefined,
       })
     } else {

@@ -6,11 +6,11 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { readFileSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
-import { Diagnostic, type Finding, isError, summarize } from "../core/finding.ts"
+import { Diagnostic, error, type Finding, isError, summarize } from "../core/finding.ts"
 import { defaultLimits, type Limits } from "../core/limits.ts"
 import { parseJson } from "../core/text.ts"
 import { type ConfigFile, decodeConfig } from "../definition/config-file.ts"
-import { checkReferences } from "../definition/environment.ts"
+import { checkReferences, expandEnvironment, fromEnvironment } from "../definition/environment.ts"
 import type { Export } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
 import { readExport } from "../definition/tool.ts"
@@ -99,12 +99,17 @@ export const settle = (
   findings: Array<Finding> = [],
 ): Config => {
   const backends = readBackends(file, findings)
+  const unset = Result.flip(
+    expandEnvironment((stateDir || process.env.FEATURESMITH_STATE_DIR ? "" : file.stateDir) ?? ""),
+  )
+  if (Result.isSuccess(unset))
+    findings.push(error("invalid-value", ["stateDir"], `stateDir names $${unset.success}, which is not set`))
   return {
     directory,
     file: join(directory, "featuresmith.yml"),
     stateDirectory: expandPath(
       directory,
-      stateDir || process.env.FEATURESMITH_STATE_DIR || file.stateDir || ".featuresmith",
+      stateDir || process.env.FEATURESMITH_STATE_DIR || fromEnvironment(file.stateDir) || ".featuresmith",
     ),
     roots: [],
     bindings: "",

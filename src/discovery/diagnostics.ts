@@ -1,5 +1,6 @@
 /** Every problem in a project, located and in a stable order. */
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import { dirname } from "node:path"
 import { type Diagnostic, error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { keyOf } from "../core/kinds.ts"
@@ -7,6 +8,7 @@ import { didYouMean, suggestOrList } from "../core/suggest.ts"
 import { readFrontMatter } from "../definition/front-matter.ts"
 import { checkStandard } from "../definition/skill.ts"
 import { realPath } from "../platform/files.ts"
+import { packageOf } from "./backends.ts"
 import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
 import { ImportCheck } from "./imports.ts"
@@ -63,6 +65,26 @@ const settingsFindings = (catalog: Catalog): Array<Finding> =>
     return agents.has(name)
       ? [...misspelt, ...backendFindings(settings.backend, [...at, "backend"], catalog)]
       : warning("unknown-feature", at, `no agent is named "${name}"`, didYouMean(name, agents.keys()))
+  })
+
+const providerFindings = (catalog: Catalog): Array<Finding> =>
+  [...catalog.config.backends.values()].flatMap(({ name, provider, fallback = [] }) => {
+    const at = ["backends", name]
+    const wanted = provider && packageOf(provider)
+    const isMissing = wanted && Result.isFailure(catalog.sources.resolve(wanted, catalog.config.file))
+    return [
+      ...(isMissing
+        ? [
+            warning(
+              "unresolved-import",
+              [...at, "provider"],
+              `${wanted} is not installed`,
+              `npm install ${wanted}`,
+            ),
+          ]
+        : []),
+      ...fallback.flatMap((other) => backendFindings(other, [...at, "fallback"], catalog)),
+    ]
   })
 
 /** With `strict`, skills are held to the Agent Skills standard. */
@@ -123,7 +145,7 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
   })
   return [
     ...catalog.config.diagnostics,
-    ...catalog.config.locate([...settingsFindings(catalog), ...ofLayer]),
+    ...catalog.config.locate([...settingsFindings(catalog), ...providerFindings(catalog), ...ofLayer]),
     ...pastLayer.flatMap(([path, findings]) => catalog.locate(path, findings)),
     ...notes.map(({ path, finding }) => whole(path, finding)),
     ...entries.flatMap(ofEntry),

@@ -1,6 +1,6 @@
 /** From a config to a catalog, by way of the index. */
 import * as Effect from "effect/Effect"
-import type { StorageError } from "../platform/files.ts"
+import type { StorageError } from "../core/errors.ts"
 import { Catalog } from "./catalog.ts"
 import type { Config } from "./config.ts"
 import { elect, Entry } from "./entry.ts"

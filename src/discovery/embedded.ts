@@ -6,11 +6,12 @@ import { randomUUID } from "node:crypto"
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join, resolve } from "node:path"
-import { error } from "../core/finding.ts"
+import { error, type Finding, isError } from "../core/finding.ts"
 import { type FeatureId, keyOf } from "../core/kinds.ts"
 import { cleanText } from "../core/source.ts"
 import { digest } from "../platform/digest.ts"
 import { isReadOnly, statOf, storageError } from "../platform/files.ts"
+import { isRelative } from "../platform/modules.ts"
 import { Catalog } from "./catalog.ts"
 import { ConfigError, type ConfigOptions, type RunSettings, settle } from "./config.ts"
 import { elect, Entry, parsedFormat, sealed } from "./entry.ts"
@@ -82,7 +83,10 @@ const sourcesOf = (
     text,
     textOrNothing,
     digest: (paths) => digest(paths.map(textOrNothing).join()),
-    resolve: (specifier, importer) => Result.succeed(resolve(dirname(importer), specifier)),
+    resolve: (specifier, importer) =>
+      Result.succeed(
+        isRelative(specifier) ? resolve(dirname(importer), specifier) : at(`node_modules/${specifier}`),
+      ),
     modules: (path) => [path, ...(scripts.get(path) ?? []).map(at)],
     bundle: {
       importModule: (path) =>
@@ -104,7 +108,10 @@ export const embedded = (data: Embedded): EmbeddedCatalog => ({
         "features.embed.ts was written by another version of featuresmith; run `featuresmith codegen --embed`"
       return yield* new ConfigError({ message, diagnostics: [] })
     }
-    const settled = settle(data.settings, resolve(options.cwd ?? "."), options)
+    const findings: Array<Finding> = []
+    const settled = settle(data.settings, resolve(options.cwd ?? "."), options, findings)
+    const fault = findings.find(isError)
+    if (fault) return yield* new ConfigError({ message: fault.message, diagnostics: [] })
     const home = join(
       isReadOnly(tmpdir()) ? settled.stateDirectory : tmpdir(),
       `featuresmith-${randomUUID()}`,

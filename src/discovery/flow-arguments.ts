@@ -63,6 +63,19 @@ const checkArgument = (value: unknown, parameter: Input, at: KeyPath, scope: Sco
   )
 }
 
+/** A thread's id may be a number, and must be there: without it, the conversation would silently start anew. */
+export const checkSetting = (value: string, name: string, at: KeyPath, scope: Scope): void =>
+  checkArgument(
+    value,
+    {
+      name,
+      required: name === "thread",
+      schema: { type: name === "thread" ? ["string", "integer"] : "string" },
+    },
+    at,
+    scope,
+  )
+
 export const checkArguments = (step: CallStep, signature: Signature | undefined, scope: Scope): void => {
   const { parameters, alsoInputOf: script } = signature ?? {}
   const positional = Array.isArray(step.with)

@@ -6,7 +6,7 @@ import type { CallStep, Step } from "../definition/feature.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
 import type { TypeClaim } from "./claims.ts"
-import { checkArguments, checkEach, checkItem } from "./flow-arguments.ts"
+import { checkArguments, checkEach, checkItem, checkSetting } from "./flow-arguments.ts"
 import { type Scope, valueType } from "./flow-scope.ts"
 import { failing, type Failures, type Input, mergeFailures, type Signature } from "./signature.ts"
 
@@ -40,6 +40,9 @@ export const checkFlow = (
     const item = step.each === undefined ? undefined : checkEach(step, scope)
     if (step.with) checkArguments(step, signature, { ...scope, item })
     else if (item) checkItem(step, item, signature ?? {}, scope)
+    for (const name of ["model", "backend", "thread"] as const)
+      if (Predicate.isString(step[name]))
+        checkSetting(step[name], name, [...step.at, name], { ...scope, item })
     reasons.push(signature?.failures ?? failing(), failing(step.approve && "Refused"))
     const result = signature?.result ?? Type.unknown
     return item ? { is: "list", item: result } : result

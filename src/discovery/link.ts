@@ -141,7 +141,10 @@ const workflowSignature = (
   const { inferred, result, reasons, claims: ofSteps } = checkFlow(workflow, signatureOf, findings)
   // Under a declared output, an agent at the end stands for what it said.
   const said = result.is === "reply" ? (result.output ?? Type.string) : result
-  const promised = workflow.output ? Type.typeOf(workflow.output, "given") : declared.result
+  const inCode: Type.Type = workflow.code?.output
+    ? { ...Type.schemaType(workflow, "output"), given: true }
+    : Type.unknown
+  const promised = workflow.output ? Type.typeOf(workflow.output, "given") : inCode
   claims.push(...ofSteps, ...claimOfFit("its output", said, promised))
   if (workflow.output && !Type.fits(said, promised)) {
     const message = `"output" promises ${Type.showType(declared.result)}, but the workflow returns ${Type.showType(said)}`

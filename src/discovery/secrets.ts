@@ -1,6 +1,8 @@
 /** API keys: read from the environment when they are used, and masked wherever text could carry them. */
 import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
+import type { Named } from "../core/plain.ts"
+import { asText } from "../core/text.ts"
 import { expandEnvironment } from "../definition/environment.ts"
 
 /** The key, or the name of the variable that should hold it. One unset key breaks only its own backend. */
@@ -33,10 +35,40 @@ export interface Secrets {
   readonly redact: (text: string) => string
 }
 
-export const secretsOf = (
-  backends: Iterable<{ readonly name: string; readonly apiKey?: Redacted.Redacted | undefined }>,
-): Secrets => {
-  const keyed = [...backends].filter(({ apiKey }) => apiKey)
+export const isSensitive = (name: string): boolean =>
+  /auth|key|token|secret|passw|cookie|credential|_pat$/i.test(name)
+
+interface Keyed {
+  readonly name: string
+  readonly provider?: string | undefined
+  readonly apiKey?: Redacted.Redacted | undefined
+  readonly headers?: Readonly<Record<string, Redacted.Redacted>> | undefined
+  readonly options?: Named | undefined
+}
+
+/** Where a provider's package looks for a key that it is not given. */
+const usualKey = (provider: string): Redacted.Redacted => {
+  const maker = provider
+    .replace(/^@ai-sdk\//, "")
+    .toUpperCase()
+    .replace(/\W/g, "_")
+  return Redacted.make(`$${/^(GOOGLE|GEMINI)$/.test(maker) ? "GOOGLE_GENERATIVE_AI" : maker}_API_KEY`)
+}
+
+const credentialsOf = ({ name, provider, apiKey, headers = {}, options = {} }: Keyed) => [
+  { name, apiKey: apiKey ?? (provider ? usualKey(provider) : undefined) },
+  ...Object.entries({ ...options, ...headers })
+    .filter(([setting]) => isSensitive(setting))
+    .map(([setting, value]) => ({
+      name: `${name} ${setting}`,
+      apiKey: Redacted.make(
+        asText(Redacted.isRedacted(value) ? Redacted.value(value) : value).replace(/^(Bearer|Basic) /i, ""),
+      ),
+    })),
+]
+
+export const secretsOf = (backends: Iterable<Keyed>): Secrets => {
+  const keyed = [...backends].flatMap(credentialsOf).filter(({ apiKey }) => apiKey)
   const keys: Secrets["keys"] = () =>
     keyed.flatMap(({ name, apiKey }) => {
       const key = Result.getOrUndefined(apiKeyOf(apiKey))

@@ -91,7 +91,13 @@ export const declaredSignature = (feature: Feature): Signature => {
     case "workflow":
       return { parameters, result: declared ?? Type.unknown, failures: failing(checked) }
     case "agent": {
-      const failures = failing("HttpError", "IncompleteReply", feature.mcp.length > 0 && "McpError", checked)
+      const failures = failing(
+        "HttpError",
+        "IncompleteReply",
+        "ContextOverflow",
+        feature.mcp.length > 0 && "McpError",
+        checked,
+      )
       return { parameters: agentParameters(feature), result: { is: "reply", output: declared }, failures }
     }
     case "javascript": {

@@ -71,12 +71,12 @@ export class InputDigests {
   }
 
   /** What makes a call in code the same call. The model and its settings do not: a deploy may change those. */
-  ofCall({ feature, input, options: { variables = {}, history, params } }: CodeCall): string {
-    const given = [input ?? [], variables, { history, images: params?.images }]
+  ofCall({ feature, input, options: { variables = {}, history, params, thread } }: CodeCall): string {
+    const given = [input ?? [], variables, { history, images: params?.images, thread }]
     return this.of([keyOf(feature), ...given.map((each) => this.#outline(each, false))])
   }
 
-  ofTurn({ turns, tools, system, ...settings }: ModelRequest): string {
+  ofTurn({ turns, tools, system, withheld: _, window: __, ...settings }: ModelRequest): string {
     return this.of([this.#outline([system, ...turns], true), this.#outline(tools, true), settings])
   }
 

@@ -7,13 +7,13 @@ import * as Result from "effect/Result"
 import type { FeatureError } from "../core/errors.ts"
 import { showJson } from "../core/text.ts"
 import { type Feature, type Step, type StepList, stepsOf } from "../definition/feature.ts"
-import type { ApprovalRequest } from "../execution/approval.ts"
+import { type ApprovalRequest, isYes, Verdict } from "../execution/approval.ts"
 import { type Call, emit, type Outcome, type Running } from "../execution/call.ts"
 import { checkOutput } from "../execution/execute.ts"
-import type { JournalShape, Place, Work } from "../execution/journal.ts"
+import type { JournalShape, Kept, Place, Work } from "../execution/journal.ts"
 import { digest } from "../platform/digest.ts"
 import { CodeCalls } from "./calls.ts"
-import { entryKeys, flag, pathTo, type WorkEntry } from "./entries.ts"
+import { entryKeys, pathTo, type WorkEntry } from "./entries.ts"
 import { stopped } from "./errors.ts"
 import { fingerprint } from "./fingerprint.ts"
 import type { Format1Place } from "./format-1/place.ts"
@@ -21,6 +21,7 @@ import type { History } from "./history.ts"
 import { settleRedo } from "./redo.ts"
 import type { Caller, Session } from "./session.ts"
 import { align, type Alignment, doubtAbout } from "./slots.ts"
+import { verdictEntry, verdictIn } from "./verdicts.ts"
 
 /** What the places of one session share. */
 export interface Recording {
@@ -116,6 +117,14 @@ export class RecordedPlace implements Place {
 
   child(name: string): Place {
     return this.#inner(pathTo(this.#position.path, name))
+  }
+
+  kept(name: string): Kept {
+    const key = pathTo(this.#position.path, name)
+    return {
+      text: this.#history.get(key, "Value")?.value,
+      write: (value) => this.#session.ledger.put(key, { _tag: "Value", value }),
+    }
   }
 
   steps(owner: Feature, list: StepList): (step: Step) => Place {
@@ -333,8 +342,8 @@ export class RecordedPlace implements Place {
     request: ApprovalRequest,
     feature: Feature | undefined,
     { catalog, options }: Call,
-    ask: Effect.Effect<boolean> | undefined,
-  ): Effect.Effect<boolean> {
+    ask: Effect.Effect<Verdict> | undefined,
+  ): Effect.Effect<Verdict> {
     const { ledger, digests } = this.#session
     const files = feature && Array.from(catalog.reachableFrom(feature), (each) => fingerprint(each, catalog))
     const id = digests.of([
@@ -343,10 +352,15 @@ export class RecordedPlace implements Place {
       files?.sort(),
       feature && digests.ofWork(feature, undefined, options),
     ])
-    const remember = (): void => ledger.put(entryKeys.approved(id), flag)
-    if (this.#format1?.approves(request, feature, catalog)) remember()
-    if (this.#history.get(entryKeys.approved(id), "Flag")) return Effect.succeed(true)
-    if (ask) return Effect.tap(ask, (yes) => Effect.sync(() => yes && remember()))
+    const key = entryKeys.approved(id)
+    const remember = (verdict: Verdict): void =>
+      ledger.put(key, verdictEntry(verdict, catalog.config.secrets))
+    if (this.#format1?.approves(request, feature, catalog)) remember(true)
+    const known = verdictIn(this.#history, key, catalog.config.secrets)
+    // A refusal is for this once: a step that is tried again asks again.
+    if (known && !isYes(known)) ledger.put(key, undefined)
+    if (known) return Effect.succeed(known)
+    if (ask) return Effect.tap(ask, (verdict) => Effect.sync(() => isYes(verdict) && remember(verdict)))
     const shown: ApprovalRequest = JSON.parse(catalog.config.secrets.redact(showJson(request)))
     return this.#session.awaitApproval(this.#caller, { ...shown, id })
   }

@@ -4,14 +4,16 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { keyOf } from "../core/kinds.ts"
+import { addUsage, Usage } from "../core/result.ts"
 import { messageOf } from "../core/text.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { ProjectShape } from "../discovery/project.ts"
 import type { Secrets } from "../discovery/secrets.ts"
+import { Verdict } from "../execution/approval.ts"
 import { toMessages } from "../execution/edge/turns.ts"
 import { idOf } from "../execution/start.ts"
 import { decode, encode } from "./codec.ts"
-import { entryKeys, flag, type Redo } from "./entries.ts"
+import { entryKeys, type Redo } from "./entries.ts"
 import { RunError, runError } from "./errors.ts"
 import { InputDigests } from "./fingerprint.ts"
 import { format1Plan } from "./format-1/rows.ts"
@@ -21,6 +23,7 @@ import { unknownIn } from "./redo.ts"
 import type { Origin, RunRecords, RunStatus, RunSummary } from "./runs.ts"
 import { historyOf, readPacked, type Store } from "./store.ts"
 import type { RunRow, RunTables, SummaryRow, TableError } from "./tables.ts"
+import { verdictEntry } from "./verdicts.ts"
 
 export interface Keeping<E> {
   /** Runs a query, and words its failure. */
@@ -188,6 +191,23 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
     return ended ? undefined : yield* end(id, status, from)
   })
 
+  const answer = Effect.fnUntraced(function* (
+    id: string,
+    verdict: Verdict,
+    only: ReadonlyArray<string> | undefined,
+  ) {
+    const row = yield* rowOf(keeping, id)
+    const chosen = (row.approvals ?? []).filter((approval) => only?.includes(approval.id) ?? true)
+    const entry = JSON.stringify(verdictEntry(verdict, project.catalog().config.secrets))
+    const entries = Object.fromEntries(chosen.map((approval) => [entryKeys.approved(approval.id), entry]))
+    if (chosen.length > 0 && (yield* query((tables) => tables.write(row, entries)))) return chosen
+    const why =
+      row.status === "waiting"
+        ? "waits for no such approval"
+        : `is ${statusOf(row)}, not waiting for approval`
+    return yield* runError(id, "NotWaiting", why)
+  })
+
   return {
     list: (limit = 50) =>
       Effect.suspend(() =>
@@ -201,11 +221,13 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
     show: Effect.fnUntraced(function* (id) {
       const row = yield* rowOf(keeping, id)
       const history = yield* historyAt(keeping, row)
+      const steps = yield* query((tables) => tables.timeline(row))
       return {
         ...summaryOf(row),
         input: yield* inputOf(row, history),
         changed: changedIn(planOf(history, project.catalog(), undefined)),
-        steps: yield* query((tables) => tables.timeline(row)),
+        steps,
+        usage: steps.flatMap(({ tokens }) => tokens ?? []).reduce<Usage | undefined>(addUsage, undefined),
       }
     }),
     plan: Effect.fnUntraced(function* (id, { redo } = {}) {
@@ -214,20 +236,11 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
       if (plan.length > 0 || row.format1 === null) return plan
       return format1Plan(yield* query((tables) => tables.timeline(row)), redo)
     }),
-    approve: Effect.fnUntraced(function* (id, only) {
-      const row = yield* rowOf(keeping, id)
-      const chosen = (row.approvals ?? []).filter((approval) => only?.includes(approval.id) ?? true)
-      const flags = Object.fromEntries(
-        chosen.map((approval) => [entryKeys.approved(approval.id), JSON.stringify(flag)]),
-      )
-      if (chosen.length > 0 && (yield* query((tables) => tables.write(row, flags)))) return chosen
-      const why =
-        row.status === "waiting"
-          ? "waits for no such approval"
-          : `is ${statusOf(row)}, not waiting for approval`
-      return yield* runError(id, "NotWaiting", why)
-    }),
-    reject: (id) => end(id, "rejected", ["waiting"]),
+    approve: (id, only) => answer(id, true, only),
+    reject: (id, refusal) =>
+      refusal
+        ? Effect.asVoid(answer(id, { feedback: refusal.feedback }, refusal.only))
+        : end(id, "rejected", ["waiting"]),
     cancel: (id) => end(id, "cancelled", ["queued", "running", "interrupted", "waiting", "failed"]),
   }
 }

@@ -1,9 +1,9 @@
 /** The `Runs` service, which `Features.layer()` provides: the runs that are recorded on this machine. */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
-import type { FeatureError } from "../core/errors.ts"
+import type { FeatureError, StorageError } from "../core/errors.ts"
+import { Usage } from "../core/result.ts"
 import type { RunOptions } from "../execution/options.ts"
-import type { StorageError } from "../platform/files.ts"
 import type { Redo } from "./entries.ts"
 import type { PendingApproval, RunError, RunSuspended } from "./errors.ts"
 import type { PlanLine } from "./plan.ts"
@@ -41,6 +41,8 @@ export interface RunDetail extends RunSummary {
   /** The finished steps whose files have changed since they ran. */
   readonly changed: ReadonlyArray<string>
   readonly steps: ReadonlyArray<Trace>
+  /** Of all its models' replies, if there were any. */
+  readonly usage: Usage | undefined
 }
 
 export interface ResumeOptions {
@@ -63,6 +65,13 @@ export interface RecordOptions extends ResumeOptions {
   readonly origin?: Origin | undefined
 }
 
+export interface Refusing {
+  /** What the model is told. */
+  readonly feedback: string
+  /** The ids of the requests. Default: all. */
+  readonly only?: ReadonlyArray<string> | undefined
+}
+
 /** What is the same on one machine and on a cluster. `E` is how the store can fail. */
 export interface RunRecords<E> {
   /** The newest first; 50 unless told otherwise. */
@@ -75,8 +84,8 @@ export interface RunRecords<E> {
     id: string,
     only?: ReadonlyArray<string>,
   ) => Effect.Effect<ReadonlyArray<PendingApproval>, RunError | E>
-  /** Ends a run that waits for approval. */
-  readonly reject: (id: string) => Effect.Effect<void, RunError | E>
+  /** Ends a run that waits for approval. With `feedback`, it only refuses what the run waits for, and the run can go on. */
+  readonly reject: (id: string, refusal?: Refusing) => Effect.Effect<void, RunError | E>
   /** Ends an unfinished run, and interrupts its owner if it has one. */
   readonly cancel: (id: string) => Effect.Effect<void, RunError | E>
 }

@@ -2,6 +2,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import { Refused } from "../core/errors.ts"
@@ -24,7 +25,18 @@ export const ApprovalRequest = Schema.Struct({
 })
 export type ApprovalRequest = typeof ApprovalRequest.Type
 
-export type Approver = (request: ApprovalRequest) => Effect.Effect<boolean>
+/** Yes or no; yes, but with this input; or no, with words for the model. */
+export const Verdict = Schema.Union([
+  Schema.Boolean,
+  Schema.Struct({ input: Schema.Unknown }),
+  Schema.Struct({ feedback: Schema.String }),
+])
+export type Verdict = typeof Verdict.Type
+
+export const isYes = (verdict: Verdict): boolean =>
+  verdict === true || Predicate.hasProperty(verdict, "input")
+
+export type Approver = (request: ApprovalRequest) => Effect.Effect<Verdict>
 
 export class Approval extends Context.Service<Approval, Approver>()("featuresmith/Approval") {
   /** Answers the approval requests of every run that it is provided to. */
@@ -48,11 +60,12 @@ export const requestFor = (feature: Feature, args: Arguments, from: string): App
   }),
 })
 
+/** Gives the edited input, if there is one. */
 export const requireApproval = (
   request: ApprovalRequest,
   feature: Feature | undefined,
   call: Call,
-): Effect.Effect<void, Refused> =>
+): Effect.Effect<{ readonly input: unknown } | undefined, Refused> =>
   Effect.withFiber((fiber) => {
     const approver = Context.getOrUndefined(fiber.context, Approval)
     const ask = approver && Effect.suspend(() => approver(request))
@@ -60,7 +73,10 @@ export const requireApproval = (
       Effect.fail(new Refused({ feature: request.name, message: `${request.name} was refused: ${why}` }))
     const decision = call.place ? call.place.decide(request, feature, call, ask) : ask
     if (decision === undefined) return refuse("it needs approval, and there is nobody to ask")
-    return Effect.flatMap(decision, (approved) =>
-      approved ? Effect.void : refuse("the user denied approval"),
-    )
+    return Effect.flatMap(decision, (verdict) => {
+      if (verdict === true) return Effect.undefined
+      if (verdict !== false && "input" in verdict) return Effect.succeed(verdict)
+      const feedback = verdict && verdict.feedback
+      return refuse(feedback ? `the user denied approval, and says: ${feedback}` : "the user denied approval")
+    })
   })

@@ -11,11 +11,14 @@ import type { Catalog } from "../discovery/catalog.ts"
 import type { Project } from "../discovery/project.ts"
 import type { Model } from "../model/model.ts"
 import type { Processes } from "../platform/processes.ts"
+import type { Settled } from "../schema/codec.ts"
 import type { Bound } from "../schema/validate.ts"
 import type { Skills } from "../skills/service.ts"
 import type { Place } from "./journal.ts"
+import { Meter } from "./meter.ts"
 import type { Changes, Options } from "./options.ts"
 import type { McpClients, Spares } from "./services.ts"
+import { Threads } from "./threads.ts"
 
 /** Where a call stands in its run. It never changes: an inner call gets a new one. */
 export interface Call {
@@ -32,6 +35,10 @@ export interface Call {
   readonly spanOf: ((callId: string) => Tracer.Span | undefined) | undefined
   /** Set where finished work is remembered: in a recorded run, and within a step that is retried. */
   readonly place: Place | undefined
+  /** Counts what models use, for an agent further out or for a budget. */
+  readonly meter: Meter | undefined
+  /** The conversation that this very call continues, or that a workflow's steps may name. */
+  readonly thread: string | undefined
   /** The input may come from a model or an MCP client… */
   readonly untrusted: boolean
   /** …except for these strings, which a workflow's author or caller wrote. */
@@ -69,8 +76,9 @@ export interface Arguments extends Bound {
 export const plainOf = ({ shape, named, values }: Arguments): unknown => (shape === "list" ? values : named)
 
 /** All that comes back from a feature. */
-export interface Outcome {
-  readonly value: unknown
+export interface Outcome extends Settled {
+  /** A test double gave it, as a function would. */
+  readonly isDouble?: boolean | undefined
   readonly changes?: Changes | undefined
   readonly modelSpoke?: boolean | undefined
   /** In a recorded run: the variables that a script read, where its result rests on no others. */
@@ -80,7 +88,7 @@ export interface Outcome {
 export const outcomeOf = (value: unknown): Outcome => ({ value })
 
 /** What `Features.layer()` gives to a run. */
-export type RunServices = Project | Executors | Model | Skills | Processes | Spares | McpClients
+export type RunServices = Project | Executors | Model | Skills | Processes | Spares | McpClients | Threads
 
 export type Running<A = Outcome, E = FeatureError> = Effect.Effect<A, E, RunServices>
 

@@ -10,7 +10,9 @@ import { InferenceResult, isInferenceResult, substanceOf } from "../core/result.
 import { messageOf } from "../core/text.ts"
 import { callSteps, type Export, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import type { Codec } from "../schema/codec.ts"
 import { importNamed } from "./action/loader.ts"
+import type { Outcome } from "./call.ts"
 
 const withCode = async (
   feature: Feature,
@@ -101,32 +103,52 @@ export const faultOf: (feature: Feature) => FeatureNotFound | undefined = ({ kin
 export const loadFeature = (feature: Feature, catalog: Catalog): Effect.Effect<Feature, FeatureNotFound> =>
   whenLoaded(feature, catalog, (loaded) => faultOf(loaded) ?? Effect.succeed(loaded))
 
-/** Converts what the feature's `output` in code describes: its result, or the output in an agent's reply. */
-export const convertResult = (
-  way: "decode" | "encode" | "check",
+/** Puts `output` in a result: for an agent within its reply, else in its place. */
+const withOutput = ({ form }: Feature, result: unknown, output: unknown): unknown =>
+  form === "agent" && isInferenceResult(result)
+    ? new InferenceResult(Object.assign({}, result, { output }))
+    : output
+
+/** An agent's `after` steps give a result of their own. */
+const codecOfResult = (feature: Feature): Codec | undefined =>
+  feature.form === "agent" && feature.after.length > 0 ? undefined : feature.loaded?.output
+
+/** Puts a result through the feature's `output` in code. An agent has done so itself. */
+export const settleOutcome = (
   feature: Feature,
-  result: unknown,
+  { isDouble, ...outcome }: Outcome,
   { config }: Catalog,
-): Effect.Effect<unknown, InvalidOutput> => {
-  const convert = feature.loaded?.output?.[way]
-  if (convert === undefined || (feature.form === "agent" && feature.after.length > 0))
-    return Effect.succeed(result)
-  const converted = Effect.mapError(convert(substanceOf(result)), (why) =>
-    invalidOutput(feature, config.secrets.redact(why), result),
-  )
-  return feature.form === "agent" && isInferenceResult(result)
-    ? Effect.map(converted, (output) => new InferenceResult(Object.assign({}, result, { output })))
-    : converted
+): Effect.Effect<Outcome, InvalidOutput> => {
+  const codec = codecOfResult(feature)
+  if (codec === undefined || (feature.form === "agent" && !isDouble)) return Effect.succeed(outcome)
+  const settle = isDouble || feature.form === "javascript" ? codec.fromCode : codec.fromData
+  return Effect.mapBoth(settle(substanceOf(outcome.value)), {
+    onSuccess: ({ value, decoded }) => ({
+      ...outcome,
+      value: withOutput(feature, outcome.value, value),
+      decoded,
+    }),
+    onFailure: (why) => invalidOutput(feature, config.secrets.redact(why), outcome.value),
+  })
 }
 
 /** A result as code that called the feature gets it. */
 export const decodeResult = (
-  feature: Feature | undefined,
-  result: unknown,
+  declared: Feature | undefined,
+  { value, decoded }: Outcome,
   catalog: Catalog,
-): Effect.Effect<unknown, FeatureNotFound | InvalidOutput> =>
-  feature?.code?.output
-    ? Effect.flatMap(loadFeature(feature, catalog), (loaded) =>
-        convertResult("decode", loaded, result, catalog),
-      )
-    : Effect.succeed(result)
+): Effect.Effect<unknown, FeatureNotFound | InvalidOutput> => {
+  if (!declared?.code?.output) return Effect.succeed(value)
+  return Effect.flatMap(loadFeature(declared, catalog), (feature) => {
+    const codec = codecOfResult(feature)
+    if (codec === undefined) return Effect.succeed(value)
+    const output =
+      decoded && "value" in decoded
+        ? Effect.succeed(decoded.value)
+        : codec.decode(decoded ? decoded.from : substanceOf(value))
+    return Effect.mapBoth(output, {
+      onSuccess: (settled) => withOutput(feature, value, settled),
+      onFailure: (why) => invalidOutput(feature, catalog.config.secrets.redact(why), value),
+    })
+  })
+}

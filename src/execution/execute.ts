@@ -12,7 +12,7 @@ import type { Catalog } from "../discovery/catalog.ts"
 import { conform, conformArguments, conformText } from "../schema/validate.ts"
 import { requestFor, requireApproval } from "./approval.ts"
 import { type Arguments, type Call, Executors, plainOf, type Running } from "./call.ts"
-import { convertResult, faultOf, whenLoaded } from "./declared.ts"
+import { faultOf, settleOutcome, whenLoaded } from "./declared.ts"
 import { guessArguments } from "./edge/arguments.ts"
 import { remembered, whenReady } from "./journal.ts"
 import { observed } from "./observe.ts"
@@ -70,13 +70,7 @@ const attempt = (feature: Feature, args: Arguments, call: Call): Running => {
       return Effect.fail(
         invalidOutput(feature, call.catalog.config.secrets.redact(checked.failure), outcome.value),
       )
-    const way = feature.form === "javascript" ? "encode" : "check"
-    return feature.loaded?.output && feature.form !== "agent"
-      ? Effect.map(convertResult(way, feature, checked.success, call.catalog), (value) => ({
-          ...outcome,
-          value,
-        }))
-      : Effect.succeed({ ...outcome, value: checked.success })
+    return settleOutcome(feature, { ...outcome, value: checked.success }, call.catalog)
   })
 }
 
@@ -95,13 +89,28 @@ export const decodeInput = (
   })
 }
 
+/** The arguments of an input that a person has edited. */
+export const editedArguments = (
+  feature: Feature,
+  input: unknown,
+  catalog: Catalog,
+): Effect.Effect<Arguments, InvalidInput> =>
+  Result.match(checkInput(feature, { input, checking: "mend" }, catalog), {
+    onSuccess: (args) => decodeInput(feature, args, catalog),
+    onFailure: (why) => Effect.fail(invalidInput(feature, catalog.config.secrets.redact(why))),
+  })
+
 const perform = (feature: Feature, args: Arguments, order: Order, from: string, call: Call): Running => {
   const { approval, attempts } = order
-  const once = attempt(feature, args, call)
-  const run = attempts?.(once, call) ?? once
-  if (approval === undefined) return run
+  const run = (given: Arguments): Running => {
+    const once = attempt(feature, given, call)
+    return attempts?.(once, call) ?? once
+  }
+  if (approval === undefined) return run(args)
   const request = { ...requestFor(feature, args, from), ...approval }
-  return Effect.andThen(requireApproval(request, feature, call), run)
+  return Effect.flatMap(requireApproval(request, feature, call), (edit) =>
+    edit ? Effect.flatMap(editedArguments(feature, edit.input, call.catalog), run) : run(args),
+  )
 }
 
 export const execute = (declared: Feature, order: Order, outer: Call): Running =>

@@ -6,7 +6,7 @@ import type { FeatureId } from "../core/kinds.ts"
 import type { ToolCall } from "../core/message.ts"
 import type { Feature, McpServer, Step, StepList } from "../definition/feature.ts"
 import type { ModelRequest } from "../model/model.ts"
-import type { ApprovalRequest } from "./approval.ts"
+import { type ApprovalRequest, Verdict } from "./approval.ts"
 import type { Arguments, Call, Running } from "./call.ts"
 import type { RunOptions } from "./options.ts"
 
@@ -41,6 +41,12 @@ export const Journal: Context.Reference<JournalShape | undefined> = Context.Refe
   JournalShape | undefined
 >("featuresmith/Journal", { defaultValue: () => undefined })
 
+/** A text that a place keeps, whether or not its work finishes. */
+export interface Kept {
+  readonly text: string | undefined
+  readonly write: (text: string) => void
+}
+
 export interface Place {
   /** Absent where nothing outlasts the process. */
   readonly runId: string | undefined
@@ -49,6 +55,7 @@ export interface Place {
   /** Whether there is finished work here or within, which is to be kept. */
   readonly hasHistory: () => boolean
 
+  readonly kept: (name: string) => Kept
   readonly child: (name: string) => Place
   /** The place of each of a workflow's steps, or of an agent's hook's. */
   readonly steps: (owner: Feature, list: StepList) => (step: Step) => Place
@@ -62,13 +69,13 @@ export interface Place {
   readonly ready: Effect.Effect<void>
   /** Has the work here done again. */
   readonly forget: () => void
-  /** A remembered yes, else what `ask` says. `undefined` when there is nobody to ask, and no run to suspend. */
+  /** A remembered answer, else what `ask` says. `undefined` when there is nobody to ask, and no run to suspend. */
   readonly decide: (
     request: ApprovalRequest,
     feature: Feature | undefined,
     call: Call,
-    ask: Effect.Effect<boolean> | undefined,
-  ) => Effect.Effect<boolean> | undefined
+    ask: Effect.Effect<Verdict> | undefined,
+  ) => Effect.Effect<Verdict> | undefined
 }
 
 export const remembered = <A, E, R>(

@@ -3,6 +3,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import type { Message } from "../core/message.ts"
 import type { Named } from "../core/plain.ts"
+import type { Budget } from "./meter.ts"
 
 /** The second parameter of every binding. */
 export interface RunOptions {
@@ -16,6 +17,10 @@ export interface RunOptions {
   readonly params?: Named | undefined
   /** An earlier result's `history`. */
   readonly history?: ReadonlyArray<Message> | undefined
+  /** Names a stored conversation, which the agent continues. */
+  readonly thread?: string | undefined
+  /** Ends the run, with `BudgetExceeded`, before a request once this much is spent. */
+  readonly budget?: Budget | undefined
   /** Accepts a reply that was cut, filtered or refused. */
   readonly partial?: boolean | undefined
   /** Skills that `%name` in the prompt may draw in, besides those that the agent lists. */
@@ -58,7 +63,7 @@ export const withChanges = (options: Options, changes: Changes | undefined): Opt
 
 /** A call that a script makes starts from the script's own options. */
 export const optionsFor = (
-  { variables, params, ...others }: Omit<RunOptions, "signal">,
+  { variables, params, thread: _, budget: __, ...others }: Omit<RunOptions, "signal">,
   inherited: Options | undefined,
 ): Options => ({
   ...inherited,

@@ -10,12 +10,30 @@ import type { ToolSpec } from "../model/model.ts"
 
 export interface McpTool extends ToolSpec {
   /** The text for the model, or a failure with the text for the model. */
-  readonly call: (args: Named) => Effect.Effect<unknown, McpError>
+  readonly call: (args: Named) => Effect.Effect<string | Illustrated, McpError>
+}
+
+/** A tool's result with images. */
+export class Illustrated {
+  readonly text: string
+  readonly images: ReadonlyArray<string>
+
+  constructor(text: string, images: ReadonlyArray<string>) {
+    this.text = text
+    this.images = images
+  }
+}
+
+export interface McpOffer {
+  readonly tools: ReadonlyArray<McpTool>
+  readonly instructions: string | undefined
+  /** Whether the server has changed its list since. */
+  readonly hasChanged: () => boolean
 }
 
 export interface McpClientsShape {
   /** The server's tools. It stays up at least as long as the scope. */
-  readonly toolsOf: (server: McpServer) => Effect.Effect<ReadonlyArray<McpTool>, McpError, Scope.Scope>
+  readonly toolsOf: (server: McpServer) => Effect.Effect<McpOffer, McpError, Scope.Scope>
 }
 
 export class McpClients extends Context.Service<McpClients, McpClientsShape>()("featuresmith/McpClients") {}

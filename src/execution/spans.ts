@@ -97,6 +97,9 @@ const added = (event: RunEvent): Attributes => {
       return {
         "gen_ai.usage.input_tokens": event.usage.inputTokens,
         "gen_ai.usage.output_tokens": event.usage.outputTokens,
+        "gen_ai.usage.cache_read.input_tokens": event.usage.cachedTokens,
+        "gen_ai.usage.cache_creation.input_tokens": event.usage.cacheWriteTokens,
+        "featuresmith.cost": event.usage.cost,
       }
     case "ToolResult":
       return { "error.type": event.errorTag }

@@ -7,6 +7,8 @@ import * as Schema from "effect/Schema"
 import * as Tracer from "effect/Tracer"
 import {
   Aborted,
+  BudgetExceeded,
+  chainOf,
   type FeatureError,
   type FeatureNotFound,
   invalidInput,
@@ -19,10 +21,11 @@ import { type Catalog, lookUp } from "../discovery/catalog.ts"
 import { Project } from "../discovery/project.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import { CurrentInvocation, type Invocation } from "./action/invocation.ts"
-import type { Call, Running, RunServices } from "./call.ts"
+import type { Call, Outcome, Running, RunServices } from "./call.ts"
 import { decodeResult } from "./declared.ts"
 import { type Checking, execute } from "./execute.ts"
 import { Journal, type Place } from "./journal.ts"
+import { type Budget, isBudget, Meter } from "./meter.ts"
 import { bothListeners, CurrentListener } from "./observe.ts"
 import { optionsFor, type RunOptions } from "./options.ts"
 
@@ -44,8 +47,6 @@ export interface Terms {
   readonly checking: Checking
   /** The caller is a model or an MCP client. */
   readonly untrusted?: boolean
-  /** The result is to be printed or stored, so a schema in code does not decode it. */
-  readonly encoded?: boolean
 }
 
 const abortion = (signal: AbortSignal): Effect.Effect<never, Aborted> =>
@@ -84,6 +85,8 @@ export const start = <A, E>(
       listener: bothListeners(fiber.getRef(CurrentListener), fiber.getRef(Journal)?.listener),
       spanOf: undefined,
       place: outer?.place,
+      meter: outer?.meter,
+      thread: options.thread,
       untrusted: untrusted || (outer?.untrusted ?? false),
       modelSpoke: script?.modelSpoke ?? false,
       vouched: undefined,
@@ -133,29 +136,59 @@ const notHistory =
 export const idOf = (target: FeatureId | string, catalog: Catalog): FeatureId =>
   Predicate.isString(target) ? (catalog.identify(target)[0] ?? { kind: "action", name: target }) : target
 
-export const startFeature = (
+const faultIn = ({ history, thread, budget }: RunOptions): string | undefined => {
+  if (history !== undefined && !isHistory(history)) return notHistory
+  if (history !== undefined && thread !== undefined) return 'a call has either "history" or a "thread"'
+  if (budget !== undefined && !isBudget(budget))
+    return '"budget" takes "tokens" and "cost", each a number that is not negative'
+  return undefined
+}
+
+/** Whatever has wrapped it on its way out, the call that set the budget fails with it. */
+const withBudget = (budget: Budget, call: Call, run: (call: Call) => Running): Running => {
+  const meter = new Meter(call.meter, call.place?.kept("budget"), budget)
+  return Effect.mapError(
+    run({ ...call, meter }),
+    (error) => chainOf(error).find((link) => link instanceof BudgetExceeded) ?? error,
+  )
+}
+
+const started = <A>(
   target: Target | string,
   input: unknown,
   { signal, ...options }: RunOptions,
-  { checking, untrusted = false, encoded = false }: Terms,
-): Running<unknown> =>
+  { checking, untrusted = false }: Terms,
+  finish: (outcome: Outcome, id: FeatureId, catalog: Catalog) => Running<A>,
+): Running<A> =>
   start(options, untrusted, (outer, script) => {
     const id = idOf(target, outer.catalog)
-    if (options.history !== undefined && !isHistory(options.history))
-      return Effect.fail(invalidInput(id, notHistory))
+    const fault = faultIn(options)
+    if (fault) return Effect.fail(invalidInput(id, fault))
     const at = (place: Place | undefined): Running => {
-      const run = Effect.flatMap(find(target, outer.catalog), (feature) =>
-        traced({ ...outer, place }, (call) => execute(feature, { input, checking }, call)),
-      )
+      const run = Effect.flatMap(find(target, outer.catalog), (feature) => {
+        const executed = (call: Call): Running => execute(feature, { input, checking }, call)
+        return traced({ ...outer, place }, (call) =>
+          options.budget ? withBudget(options.budget, call, executed) : executed(call),
+        )
+      })
       return abortable(run, signal)
     }
     const entered = Effect.withFiber(
       (fiber) => fiber.getRef(Journal)?.enter({ feature: id, input, options }, at) ?? at(undefined),
     )
-    return Effect.flatMap(script?.hearing(id, entered) ?? entered, ({ value }) =>
-      decodeResult(encoded ? undefined : outer.catalog.usable(id), value, outer.catalog),
+    return Effect.flatMap(script?.hearing(id, entered) ?? entered, (outcome) =>
+      finish(outcome, id, outer.catalog),
     )
   })
+
+type Start<A> = (target: Target | string, input: unknown, options: RunOptions, terms: Terms) => Running<A>
+
+/** For code, which gets the result decoded. */
+export const startFeature: Start<unknown> = (...args) =>
+  started(...args, (outcome, id, catalog) => decodeResult(catalog.usable(id), outcome, catalog))
+
+/** For a result that is to be printed, stored or shown to a model. */
+export const startOutcome: Start<Outcome> = (...args) => started(...args, Effect.succeed)
 
 /** `Features.run`. A caller that has only that service in its context gets the others from `services`. */
 export const runnerOn =

@@ -16,7 +16,7 @@ import { type JsonSchema, objectSchema, type Parameter } from "../schema/json-sc
 import { conformArguments } from "../schema/validate.ts"
 import type { Running } from "./call.ts"
 import type { RunOptions } from "./options.ts"
-import { startFeature } from "./start.ts"
+import { startOutcome } from "./start.ts"
 
 export interface ToolForm {
   readonly description: string
@@ -64,8 +64,10 @@ export const callAsTool = (feature: Feature, args: unknown, options: RunOptions 
     const input = asTool(feature, catalog).input(args)
     if (Result.isFailure(input)) return Effect.fail(invalidInput(feature, input.failure))
     const { kind, name } = feature
-    const terms = { checking: "mend", untrusted: true, encoded: true } as const
-    return Effect.map(startFeature({ kind, name }, input.success, options, terms), substanceOf)
+    const terms = { checking: "mend", untrusted: true } as const
+    return Effect.map(startOutcome({ kind, name }, input.success, options, terms), ({ value }) =>
+      substanceOf(value),
+    )
   })
 
 /** What a tool gave, masked: as JSON data where that can hold it exactly, and otherwise as text. */

@@ -1,18 +1,22 @@
-/** The configured backends by name. The HTTP client loads with the first request, and closes with the scope. */
+/** The configured backends by name, with their fallbacks and prices. Each loads with its first request. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Scope from "effect/Scope"
 import { HttpError } from "../core/errors.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import { isHttpUrl } from "../definition/config-file.ts"
-import { expandEnvironment } from "../definition/environment.ts"
-import type { Config } from "../discovery/config.ts"
+import { expandEnvironment, fromEnvironment } from "../definition/environment.ts"
+import type { Catalog } from "../discovery/catalog.ts"
 import { lazyImport } from "../platform/lazy.ts"
-import type { ModelShape } from "./model.ts"
+import type { Completion, ModelRequest, ModelShape, OnDelta } from "./model.ts"
+import { overflowIn } from "./overflow.ts"
+import { listing, withCost } from "./prices.ts"
+import { whileUnseen } from "./retry.ts"
 import type { Transport } from "./transport.ts"
 
 const transports = lazyImport(() => import("./transport.ts"))
 const chat = lazyImport(() => import("./chat.ts"))
+const providers = lazyImport(() => import("./ai-sdk/provider.ts"))
 
 export interface Backends {
   readonly transport: (name: string) => Effect.Effect<Transport, HttpError>
@@ -20,52 +24,145 @@ export interface Backends {
   readonly model: ModelShape
 }
 
+/** A failure is not remembered. Of two that are made at once, the first is kept. */
+const byName = <A, E>(
+  make: (name: string) => Effect.Effect<A, E>,
+): ((name: string) => Effect.Effect<A, E>) => {
+  const made = new Map<string, Effect.Effect<A>>()
+  const keep = (name: string, value: A): Effect.Effect<A> =>
+    made.get(name) ?? made.set(name, Effect.succeed(value)).get(name) ?? Effect.succeed(value)
+  return (name) => made.get(name) ?? Effect.flatMap(make(name), (value) => keep(name, value))
+}
+
+/** Another backend would refuse a faulty request too, and a faulty config must be seen. */
+const isUnavailable = (error: unknown): error is HttpError =>
+  error instanceof HttpError && error.reason !== "BadRequest" && error.reason !== "Misconfigured"
+
+/** A server that could not tell its window may since have loaded its model. */
+const askAgainMillis = 30_000
+
 /** `given` take precedence over the config. */
 export const makeBackends = (
-  config: Config,
+  catalog: Catalog,
   given: ReadonlyMap<string, ModelShape>,
 ): Effect.Effect<Backends, never, Scope.Scope> =>
   Effect.map(Effect.scope, (scope) => {
-    const made = new Map<string, Transport>()
-    const open = Effect.fnUntraced(function* (name: string) {
-      const backend = config.backends.get(name)
-      if (backend === undefined) {
-        const hint = suggestOrList(name, [...new Set([...config.backends.keys(), ...given.keys()])])
-        const message = `No backend is named "${name}" in featuresmith.yml (${hint})`
-        return yield* new HttpError({ reason: "Misconfigured", message })
-      }
-      const expanded = expandEnvironment(backend.url)
-      const url = Result.getOrElse(expanded, () => "")
-      if (!isHttpUrl(url)) {
-        const why = Result.isFailure(expanded)
-          ? `names $${expanded.failure}, which is not set`
-          : "is not an http or https URL once the environment is read"
-        return yield* new HttpError({
-          reason: "Misconfigured",
-          message: `The url of the backend "${name}" ${why}`,
+    const { config } = catalog
+    const misconfigured = (message: string): HttpError => new HttpError({ reason: "Misconfigured", message })
+
+    const transport = byName(
+      Effect.fnUntraced(function* (name: string) {
+        const backend = config.backends.get(name)
+        if (backend === undefined) {
+          const hint = suggestOrList(name, [...new Set([...config.backends.keys(), ...given.keys()])])
+          return yield* misconfigured(`No backend is named "${name}" in featuresmith.yml (${hint})`)
+        }
+        const read = Effect.fnUntraced(function* (key: "url" | "proxy", mayBeEmpty: boolean) {
+          const expanded = expandEnvironment(backend[key] ?? "")
+          const url = Result.getOrUndefined(expanded)
+          if (url !== undefined && (isHttpUrl(url) || (mayBeEmpty && url === ""))) return url
+          const why = Result.isFailure(expanded)
+            ? `names $${expanded.failure}, which is not set`
+            : "is not an http or https URL once the environment is read"
+          return yield* misconfigured(`The ${key} of the backend "${name}" ${why}`)
         })
-      }
-      const { makeTransport } = yield* transports
-      const opened =
-        made.get(name) ??
-        (yield* Scope.provide(makeTransport({ ...backend, url }, config.secrets.redact), scope))
-      made.set(name, opened)
-      return opened
-    })
-    const transport: Backends["transport"] = (name) => {
-      const known = made.get(name)
-      return known ? Effect.succeed(known) : open(name)
-    }
-    const complete: ModelShape["complete"] = (request, onDelta) => {
-      const { backend } = request
-      const chosen =
-        given.get(backend) ?? (backend === config.defaultBackend ? given.get("default") : undefined)
-      return (
-        chosen?.complete(request, onDelta) ??
-        Effect.flatMap(transport(backend), (opened) =>
-          Effect.flatMap(chat, ({ completeChat }) => completeChat(opened, config.limits, request, onDelta)),
+        const addressed = {
+          ...backend,
+          url: yield* read("url", backend.provider !== undefined),
+          proxy: yield* read("proxy", true),
+        }
+        return yield* Scope.provide(
+          (yield* transports).makeTransport(addressed, config.secrets.redact),
+          scope,
         )
-      )
+      }),
+    )
+
+    const modelOf = byName(
+      Effect.fnUntraced(function* (name: string) {
+        const chosen = given.get(name) ?? (name === config.defaultBackend ? given.get("default") : undefined)
+        if (chosen) return { model: chosen, backend: config.backends.get(name) }
+        const opened = yield* transport(name)
+        const { backend } = opened
+        const model = backend.provider
+          ? yield* (yield* providers).providerModel(opened, backend.provider, catalog)
+          : (yield* chat).chatModel(opened, config.limits)
+        return { model, backend }
+      }),
+    )
+
+    const windows = new Map<string, { readonly tokens: number | undefined; readonly at: number }>()
+    const noteWindow = (
+      { backend, model }: Pick<ModelRequest, "backend" | "model">,
+      tokens: number | undefined,
+    ): number | undefined => {
+      windows.set(`${backend}/${model}`, { tokens, at: performance.now() })
+      return tokens
     }
-    return { transport, model: { complete } }
+
+    const windowOf: ModelShape["windowOf"] = Effect.fnUntraced(
+      function* (request) {
+        const known = windows.get(`${request.backend}/${request.model}`)
+        if (known && (known.tokens !== undefined || performance.now() - known.at < askAgainMillis))
+          return known.tokens
+        const { model, backend } = yield* modelOf(request.backend)
+        const served = model.windowOf && (yield* model.windowOf(request))
+        const listed =
+          served ??
+          (backend && (yield* listing(backend, request.model, { inputTokens: 0, outputTokens: 0 })))?.model
+            .context_window
+        return noteWindow(request, listed)
+      },
+      Effect.orElseSucceed(() => undefined),
+    )
+
+    const completeOn = (request: ModelRequest, onDelta: OnDelta): Completion =>
+      Effect.flatMap(modelOf(request.backend), ({ model, backend }) =>
+        Effect.matchEffect(model.complete(request, onDelta), {
+          onSuccess: (reply) =>
+            backend
+              ? Effect.map(withCost(backend, request.model, reply.usage), (usage) =>
+                  usage === reply.usage ? reply : { ...reply, usage },
+                )
+              : Effect.succeed(reply),
+          onFailure: (error) => {
+            const stated =
+              error._tag === "HttpError" ? overflowIn(error.serverMessage ?? "")?.window : undefined
+            if (stated) noteWindow(request, stated)
+            return Effect.fail(error)
+          },
+        }),
+      )
+
+    const withFallbacks = (
+      request: ModelRequest,
+      fallback: ReadonlyArray<string>,
+      onDelta: OnDelta,
+    ): Completion =>
+      whileUnseen(onDelta, (pass, unseen) =>
+        fallback.reduce(
+          (earlier: Completion, backend) =>
+            Effect.catch(earlier, (error) => {
+              if (!isUnavailable(error) || !unseen()) return Effect.fail(error)
+              const { model, contextWindow } = config.backends.get(backend) ?? {}
+              const warned = Effect.logWarning(
+                `Asking "${backend}" instead. ${error.message.split("\n", 1)[0]}`,
+              )
+              return Effect.andThen(
+                warned,
+                completeOn(
+                  { ...request, backend, model: fromEnvironment(model), window: contextWindow },
+                  pass,
+                ),
+              )
+            }),
+          completeOn(request, pass),
+        ),
+      )
+
+    const complete: ModelShape["complete"] = (request, onDelta) => {
+      const fallback = config.backends.get(request.backend)?.fallback
+      return fallback?.length ? withFallbacks(request, fallback, onDelta) : completeOn(request, onDelta)
+    }
+    return { transport, model: { complete, windowOf } }
   })

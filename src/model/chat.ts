@@ -3,23 +3,33 @@ import * as Effect from "effect/Effect"
 import * as Sse from "effect/encoding/Sse"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { type HttpError, type LimitExceeded, limitExceeded } from "../core/errors.ts"
-import type { Delta } from "../core/events.ts"
 import type { Limits } from "../core/limits.ts"
 import { readJson } from "../core/numerals.ts"
 import type { Named } from "../core/plain.ts"
 import { parseJson } from "../core/text.ts"
-import { reasonFor, serverMessageOf } from "./failure.ts"
-import type { ModelReply, ModelRequest } from "./model.ts"
-import { ReplyAssembler } from "./reply.ts"
-import { flavourOf, requestBody } from "./request.ts"
+import { lazyImport } from "../platform/lazy.ts"
+import { refusedBy } from "./failure.ts"
+import { flavourOf, isLocal } from "./flavour.ts"
+import type { Completion, ModelRequest, ModelShape, OnDelta } from "./model.ts"
+import { Quirks } from "./quirks.ts"
+import { excessOf, ReplyAssembler } from "./reply.ts"
+import { requestBody, toolImagesIn } from "./request.ts"
+import { retryingReply } from "./retry.ts"
+import { withObjectRoot } from "./schemas.ts"
 import type { Transport } from "./transport.ts"
 import type { Appetite } from "./wire.ts"
 
+const ollama = lazyImport(() => import("./ollama.ts"))
+const windows = lazyImport(() => import("./window.ts"))
+
+/** Refusals that one request may learn from. */
+const mostLessons = 8
+
+/** Gives `undefined` for a reply that was declined. */
 const readReply = Effect.fnUntraced(function* (
   body: Named,
   reply: ReplyAssembler,
-  { fail, post }: Transport,
+  { fail, send }: Transport,
   limits: Limits,
 ) {
   let done = false
@@ -55,54 +65,88 @@ const readReply = Effect.fnUntraced(function* (
     if (whole !== undefined)
       whole = /^\s*(data|event|id|retry|error)?:/.test((whole += text).slice(0, 100)) ? undefined : whole
     const isLost =
-      Predicate.isNotNullish(reply.error) || garbled !== undefined || reply.calls.size > limits.toolCalls
+      reply.isDeclined ||
+      Predicate.isNotNullish(reply.error) ||
+      garbled !== undefined ||
+      reply.calls.size > limits.toolCalls
     return isLost ? "stop" : done ? "done" : "more"
   }
-  yield* post("/chat/completions", body, read)
-  if (bytes > limits.streamSize)
-    return yield* limitExceeded(limits, "streamSize", "the model's reply has more bytes than")
-  if (whole?.trim()) accept(whole, false)
+  yield* send("/chat/completions", body, read)
+  if (bytes <= limits.streamSize && whole?.trim()) accept(whole, false)
   else if (!done) events.feed("\n\n")
-  if (reply.calls.size > limits.toolCalls)
-    return yield* limitExceeded(limits, "toolCalls", "the model's reply has more tool calls than")
+  const excess = excessOf(bytes, reply.calls.size, limits)
+  if (excess) return yield* excess
   // Older llama.cpp ends a failed stream with a field that SSE does not have, and parsers skip.
   const errorField = /^error: (.+)/m.exec(tail)?.[1]
   if (errorField) reply.error ??= Result.getOrElse(parseJson(errorField), () => errorField)
 
-  if (Predicate.isNotNullish(reply.error)) {
-    const code = Predicate.hasProperty(reply.error, "code") ? Number(reply.error.code) : NaN
-    const status = code >= 400 && code < 600 ? code : undefined
-    return yield* fail(reasonFor(status ?? 500), { status, said: serverMessageOf(reply.error) })
-  }
+  if (Predicate.isNotNullish(reply.error)) return yield* refusedBy(fail, { body: reply.error })
+  if (reply.isDeclined) return undefined
   if (garbled !== undefined)
-    return yield* fail("CutStream", { said: `this is not a chat completion: ${garbled.slice(0, 200)}` })
+    return yield* fail(reply.begun ? "CutStream" : "NotFound", {
+      said: `this is not a chat completion: ${garbled.slice(0, 200)}`,
+    })
   if (!reply.begun || (!done && reply.finishReason === undefined)) return yield* fail("CutStream")
   return reply.finish()
 })
 
-export const completeChat = (
-  transport: Transport,
-  limits: Limits,
-  request: ModelRequest,
-  onDelta: ((delta: Delta) => void) | undefined,
-): Effect.Effect<ModelReply, HttpError | LimitExceeded> =>
-  Effect.suspend(() => {
-    const { backend } = transport
-    const body = requestBody(request, backend, onDelta !== undefined)
-    let unseen = true
-    const pass = (delta: Delta): void => {
-      unseen &&= delta._tag === "PromptProgress"
-      onDelta?.(delta)
-    }
-    const attempt = Effect.suspend(() => {
-      const reply = new ReplyAssembler({
-        provider: flavourOf(backend),
-        onDelta: pass,
-        prefill: request.prefill,
-        thinkOpen: backend.thinkOpen,
-        textToolCalls: backend.textToolCalls && request.tools.length > 0,
-      })
-      return readReply(body, reply, transport, limits)
+/** A backend that speaks Chat Completions, or that turns out to be Ollama. */
+export const chatModel = (transport: Transport, limits: Limits): ModelShape => {
+  const { backend } = transport
+  const flavour = flavourOf(backend)
+  const quirksByModel = new Map<string | undefined, Quirks>()
+  /** `undefined` until the server has given itself away, and been asked. */
+  let isOllama = flavour === "openai" ? undefined : flavour === "ollama"
+
+  const attempt = (request: ModelRequest, onDelta: OnDelta, lessons = 0): Completion => {
+    const quirks = quirksByModel.get(request.model) ?? new Quirks(backend)
+    quirksByModel.set(request.model, quirks)
+    const body = requestBody(request, backend, quirks, onDelta !== undefined)
+    const reply = new ReplyAssembler({
+      provider: flavour,
+      backend: backend.name,
+      onDelta,
+      prefill: request.prefill,
+      thinkOpen: backend.thinkOpen,
+      textToolCalls: backend.textToolCalls && request.tools.length > 0,
+      // Its /v1 drops the oldest messages without a word.
+      declines: isOllama === undefined ? "fp_ollama" : undefined,
     })
-    return transport.retrying(attempt, () => unseen)
-  })
+    const asked = isOllama
+      ? Effect.flatMap(ollama, ({ readOllama }) => readOllama(request, quirks, reply, transport, limits))
+      : readReply(body, reply, transport, limits)
+    return Effect.matchEffect(asked, {
+      onSuccess: (finished) =>
+        finished
+          ? Effect.succeed(finished)
+          : Effect.flatMap(transport.probe("../api/version"), (said) => {
+              isOllama = Predicate.hasProperty(said, "version")
+              return attempt(request, onDelta, lessons)
+            }),
+      onFailure: (error) => {
+        const hasImages = quirks.takesImages && request.turns.some((turn) => toolImagesIn(turn).length > 0)
+        const lesson =
+          error._tag === "HttpError" &&
+          !reply.begun &&
+          lessons < mostLessons &&
+          quirks.learn(error, body, hasImages)
+        if (!lesson) return Effect.fail(error)
+        const warned = Effect.logWarning(
+          `The backend "${backend.name}" does not take ${lesson}; going on without`,
+        )
+        return Effect.andThen(warned, () => attempt(request, onDelta, lessons + 1))
+      },
+    })
+  }
+  const retried = (request: ModelRequest, onDelta: OnDelta): Completion =>
+    retryingReply(backend, onDelta, (pass) => attempt(request, pass))
+
+  return {
+    complete: (request, onDelta) =>
+      isLocal(flavour) ? retried(request, onDelta) : withObjectRoot(request, onDelta, retried),
+    windowOf: ({ model }) =>
+      Effect.flatMap(windows, ({ servedWindow }) =>
+        servedWindow(transport, isOllama ? "ollama" : flavour, model),
+      ),
+  }
+}

@@ -4,6 +4,7 @@ import * as Schema from "effect/Schema"
 import type { HttpError } from "../core/errors.ts"
 import { messageOf } from "../core/text.ts"
 import { fromEnvironment } from "../definition/environment.ts"
+import { retrying } from "./retry.ts"
 import type { Transport } from "./transport.ts"
 
 const decode = Schema.decodeUnknownEffect(
@@ -29,7 +30,7 @@ export const embed = (
 ): Effect.Effect<Array<Float32Array>, HttpError> =>
   Effect.gen(function* () {
     let text = ""
-    yield* transport.post(
+    yield* transport.send(
       "/embeddings",
       { model: fromEnvironment(model), input, encoding_format: "float" },
       (piece) => {
@@ -42,4 +43,4 @@ export const embed = (
     if (data.length !== input.length)
       return yield* unreadable(`${data.length} embeddings came back for ${input.length} texts`)
     return data.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => unit(embedding))
-  }).pipe((attempt) => transport.retrying(attempt))
+  }).pipe((attempt) => retrying(attempt, transport.backend))

@@ -26,6 +26,10 @@ export interface ModelRequest {
   /** The opening of the reply, for the model to continue. */
   readonly prefill: string | undefined
   readonly tools: ReadonlyArray<ToolSpec>
+  /** The agent's tools, in a turn in which it may call none. Some servers need them, to read its earlier calls. */
+  readonly withheld?: ReadonlyArray<ToolSpec> | undefined
+  /** The window in tokens, where the config or the agent sets one. */
+  readonly window?: number | undefined
   readonly params: Named
   /** The schema that the reply is constrained to. */
   readonly format: JsonSchema | undefined
@@ -47,11 +51,24 @@ export interface ModelShape {
     request: ModelRequest,
     onDelta?: (delta: Delta) => void,
   ) => Effect.Effect<ModelReply, HttpError | LimitExceeded>
+  /** The model's window in tokens, if it can be found out. It is asked only once a conversation is long. */
+  readonly windowOf?:
+    | ((request: Pick<ModelRequest, "backend" | "model">) => Effect.Effect<number | undefined>)
+    | undefined
 }
 
 export class Model extends Context.Service<Model, ModelShape>()("featuresmith/Model") {
   /** A layer around whichever model is provided to it, the built-in client included. */
   static wrap(around: (inner: ModelShape) => ModelShape): Layer.Layer<Model, never, Model> {
-    return Layer.effect(Model, Model.useSync(around))
+    return Layer.effect(
+      Model,
+      Model.useSync((inner): ModelShape => {
+        const outer = around(inner)
+        return { complete: (...args) => outer.complete(...args), windowOf: outer.windowOf ?? inner.windowOf }
+      }),
+    )
   }
 }
+
+export type Completion = Effect.Effect<ModelReply, HttpError | LimitExceeded>
+export type OnDelta = ((delta: Delta) => void) | undefined

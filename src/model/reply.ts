@@ -4,10 +4,14 @@
  */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
+import { LimitExceeded, limitExceeded } from "../core/errors.ts"
 import type { Delta } from "../core/events.ts"
+import type { Limits } from "../core/limits.ts"
 import { assistantMessage } from "../core/message.ts"
 import type { Named } from "../core/plain.ts"
-import { noStats, type Stats, type Usage } from "../core/result.ts"
+import { noStats, type Stats, type Usage, usageOf } from "../core/result.ts"
+import { asText } from "../core/text.ts"
+import { valueAt } from "../schema/decode.ts"
 import type { ModelReply } from "./model.ts"
 import { ThinkSplitter } from "./think.ts"
 import { ToolCallDrafts } from "./tool-deltas.ts"
@@ -33,8 +37,52 @@ const standardEndings = new Map<string | undefined, string>([
 ])
 const brokenEndings = new Set<string | undefined>(["error", "abort", "insufficient_system_resource"])
 
+export const standardEnding = (said: string | undefined): string =>
+  standardEndings.get(said?.toLowerCase()) ?? said ?? "stop"
+
+const usageIn = (usage: Named): Usage =>
+  usageOf({
+    inputTokens: usage.prompt_tokens,
+    outputTokens: usage.completion_tokens,
+    cachedTokens: valueAt(usage, ["prompt_tokens_details", "cached_tokens"]) ?? usage.prompt_cache_hit_tokens,
+    cacheWriteTokens: valueAt(usage, ["prompt_tokens_details", "cache_write_tokens"]),
+    reasoningTokens: valueAt(usage, ["completion_tokens_details", "reasoning_tokens"]),
+    cost: usage.cost,
+  })
+
+/** A signature is of a whole block of thinking, so its pieces are joined again. */
+const addDetail = (details: Array<unknown>, piece: unknown): void => {
+  const last = details.at(-1)
+  const field =
+    isObject(piece) && { "reasoning.text": "text", "reasoning.summary": "summary" }[String(piece.type)]
+  if (
+    !field ||
+    !isObject(last) ||
+    last.type !== piece.type ||
+    last.index !== piece.index ||
+    (last.signature && piece[field])
+  )
+    return void details.push(piece)
+  details[details.length - 1] = {
+    ...last,
+    ...Record.filter(piece, Boolean),
+    [field]: asText(last[field] ?? "") + asText(piece[field] ?? ""),
+  }
+}
+
+export const excessOf = (bytes: number, calls: number, limits: Limits): LimitExceeded | undefined => {
+  if (bytes > limits.streamSize)
+    return limitExceeded(limits, "streamSize", "the model's reply has more bytes than")
+  return calls > limits.toolCalls
+    ? limitExceeded(limits, "toolCalls", "the model's reply has more tool calls than")
+    : undefined
+}
+
 export interface ReplyOptions {
   readonly provider: string
+  readonly backend: string
+  /** A `system_fingerprint` whose reply is not wanted. */
+  readonly declines?: string | undefined
   readonly onDelta?: ((delta: Delta) => void) | undefined
   readonly prefill?: string | undefined
   readonly thinkOpen?: boolean | undefined
@@ -45,6 +93,7 @@ export class ReplyAssembler {
   /** What the server said went wrong, in an error event. */
   error: unknown
   begun = false
+  isDeclined = false
   finishReason: string | undefined
   readonly calls: ToolCallDrafts = new ToolCallDrafts()
   #text = ""
@@ -76,9 +125,11 @@ export class ReplyAssembler {
 
   add(chunk: Named): void {
     const { choices, usage, timings, prompt_progress: progress } = chunk
+    if (!this.begun && this.#options.declines)
+      this.isDeclined ||= chunk.system_fingerprint === this.#options.declines
+    if (this.isDeclined) return
     this.error ??= chunk.error ?? (chunk.object === "error" ? chunk : undefined)
-    if (isObject(usage))
-      this.#usage = { inputTokens: count(usage.prompt_tokens), outputTokens: count(usage.completion_tokens) }
+    if (isObject(usage)) this.#usage = usageIn(usage)
     if (isObject(timings)) this.#stats = Record.map(noStats, (_, key) => count(timings[key]))
     if (isObject(progress)) this.#options.onDelta?.({ _tag: "PromptProgress", progress })
     // With `n` above 1, the other choices are other replies.
@@ -108,7 +159,8 @@ export class ReplyAssembler {
       this.#refused = true
       this.#splitter.feed(refusal)
     }
-    if (Array.isArray(reasoning_details)) this.#details.push(...reasoning_details)
+    if (Array.isArray(reasoning_details))
+      for (const piece of reasoning_details) addDetail(this.#details, piece)
     this.#extra ??= delta.extra_content
     if (!Array.isArray(tool_calls)) return
     for (const piece of tool_calls.filter(isObject)) {
@@ -118,9 +170,7 @@ export class ReplyAssembler {
   }
 
   finish(): ModelReply {
-    const finishReason = this.#refused
-      ? "refusal"
-      : (standardEndings.get(this.finishReason?.toLowerCase()) ?? this.finishReason ?? "stop")
+    const finishReason = this.#refused ? "refusal" : standardEnding(this.finishReason)
     const unclosed = this.#splitter.end()
     // A reply that ends of itself within its thinking had none: all of it is the answer.
     if (unclosed !== undefined && finishReason === "stop" && this.calls.size === 0) {
@@ -129,6 +179,7 @@ export class ReplyAssembler {
     }
     const text = this.#text
     const enveloped = this.#options.textToolCalls && this.calls.size === 0 && this.calls.addEnvelopes(text)
+    const calls = this.calls.finish()
     const echo = {
       ...(this.#details.length > 0 && { reasoning_details: this.#details }),
       ...(Predicate.isNotNullish(this.#extra) && { extra_content: this.#extra }),
@@ -136,9 +187,12 @@ export class ReplyAssembler {
     const openai = {
       ...(this.#thinkField && { thinkField: this.#thinkField }),
       ...(Object.keys(echo).length > 0 && { echo }),
+      ...((Object.keys(echo).length > 0 || calls.some(({ metadata }) => metadata?.openai)) && {
+        backend: this.#options.backend,
+      }),
     }
     const { cache_n, prompt_n, predicted_n } = this.#stats
-    const said = assistantMessage(enveloped ? "" : text, this.#thinking, this.calls.finish())
+    const said = assistantMessage(enveloped ? "" : text, this.#thinking, calls)
     return {
       message: Object.keys(openai).length > 0 ? { ...said, metadata: { openai } } : said,
       finishReason,

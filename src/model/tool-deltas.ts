@@ -37,6 +37,20 @@ const readArguments = (json: string): { readonly value: unknown; readonly json?:
   return hasNumerals ? { value, json } : { value: value ?? {} }
 }
 
+/** Each call gets an id that is not among the reply's `ids`, since results are matched to calls by it. */
+export const toolCallOf = (
+  { id: given, name, json }: Pick<Draft, "id" | "name" | "json">,
+  ids: Set<string>,
+  attached: ToolCall["metadata"],
+): ToolCall => {
+  const id = given && !ids.has(given) ? given : crypto.randomUUID().replaceAll("-", "").slice(0, 9)
+  ids.add(id)
+  const read = readArguments(json)
+  const call = { _tag: "ToolCall", id, name, arguments: read.value } as const
+  const metadata = { ...attached, ...(read.json !== undefined && { featuresmith: { json: read.json } }) }
+  return Object.keys(metadata).length > 0 ? { ...call, metadata } : call
+}
+
 const isComplete = ({ json }: Draft): boolean =>
   json.trimEnd().endsWith("}") && Result.isSuccess(parseJson(json))
 
@@ -68,20 +82,15 @@ export class ToolCallDrafts {
     return json
   }
 
-  /** Each call gets an id of its own, since results are matched to calls by it. */
   finish(): Array<ToolCall> {
     const ids = new Set<string>()
-    return this.#drafts.map(({ id: given, name, json, extra }) => {
-      const id = given && !ids.has(given) ? given : crypto.randomUUID().replaceAll("-", "").slice(0, 9)
-      ids.add(id)
-      const read = readArguments(json)
-      const call = { _tag: "ToolCall", id, name, arguments: read.value } as const
-      const metadata = {
-        ...(Predicate.isNotNullish(extra) && { openai: { extra } }),
-        ...(read.json !== undefined && { featuresmith: { json: read.json } }),
-      }
-      return Object.keys(metadata).length > 0 ? { ...call, metadata } : call
-    })
+    return this.#drafts.map((draft) =>
+      toolCallOf(
+        draft,
+        ids,
+        Predicate.isNullish(draft.extra) ? undefined : { openai: { extra: draft.extra } },
+      ),
+    )
   }
 
   /** Takes the calls of a reply that is `<tool_call>` blocks and nothing else, so a quoted example never runs. */

@@ -1,77 +1,106 @@
-/** Posting JSON to a backend: the key, the failures and the retries that chat and embeddings share. */
+/** What every protocol of a backend shares: its credentials, its failures and its connections. */
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
+import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
-import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
-import { HttpError } from "../core/errors.ts"
+import type { HttpError } from "../core/errors.ts"
 import type { Named } from "../core/plain.ts"
-import { messageOf } from "../core/text.ts"
+import { messageOf, parseJson } from "../core/text.ts"
 import { expandEnvironment } from "../definition/environment.ts"
 import type { Backend } from "../discovery/backends.ts"
-import { apiKeyOf } from "../discovery/secrets.ts"
+import { onFirstUse } from "../platform/libraries.ts"
+import { type Connections, makeConnections } from "./connections.ts"
 import { type Fail, failureOf } from "./failure.ts"
 import { type Appetite, makeSender } from "./wire.ts"
+
+export interface Credentials {
+  readonly apiKey: string | undefined
+  readonly headers: Readonly<Record<string, string>>
+}
 
 export interface Transport {
   readonly backend: Backend
   readonly fail: Fail
-  /** Hands each piece of a 2xx response's body to `read`. */
-  readonly post: (
+  readonly connections: Connections
+  /** As the environment has them now. */
+  readonly credentials: (model: unknown) => Result.Result<Credentials, HttpError>
+  /** Hands each piece of a 2xx response's body to `read`. Without a body, it is a GET. */
+  readonly send: (
     path: string,
-    body: Named,
+    body: Named | undefined,
     read: (text: string) => Appetite,
   ) => Effect.Effect<void, HttpError>
-  /** Tries again after a passing failure, for as long as `unseen` says that the caller has had no output. */
-  readonly retrying: <A, E>(attempt: Effect.Effect<A, E>, unseen?: () => boolean) => Effect.Effect<A, E>
+  /** What the server says of itself there, or `undefined` if it does not say so at once. */
+  readonly probe: (path: string) => Effect.Effect<unknown>
 }
 
-const passing = new Set(["RateLimited", "BadGateway", "ServerError", "Unreachable"])
-const longestWaitMillis = 120_000
+/** Throws what is wrong with the setting. */
+const headerValue = (setting: string, written: Redacted.Redacted): string => {
+  const value = Result.getOrThrowWith(
+    expandEnvironment(Redacted.value(written)),
+    (unset) => new Error(`its ${setting} names $${unset}, which is not set`),
+  )
+  if (/[^ -~]/.test(value)) throw new Error(`its ${setting} holds characters that no header can`)
+  return value
+}
 
-const backOff = Schedule.min([Schedule.exponential("250 millis"), Schedule.spaced(longestWaitMillis)]).pipe(
-  Schedule.jittered,
-  Schedule.modifyDelay(({ input, duration }) =>
-    Effect.succeed((input instanceof HttpError ? input.retryAfter : undefined) ?? duration),
-  ),
-)
+const credentialsOf = ({ apiKey, headers = {} }: Backend, model: unknown): Credentials => {
+  const unset = Result.getOrUndefined(Result.flip(expandEnvironment(String(model))))
+  if (unset) throw new Error(`the model names $${unset}, which is not set`)
+  return {
+    apiKey: (apiKey && headerValue("apiKey", apiKey)) || undefined,
+    headers: Record.mapEntries(headers, (value, name) => [
+      name.toLowerCase(),
+      headerValue(`header ${name}`, value),
+    ]),
+  }
+}
 
-export const makeTransport: (
+export const makeTransport = (
   backend: Backend,
   redact: (text: string) => string,
-) => Effect.Effect<Transport, never, Scope.Scope> = Effect.fnUntraced(function* (backend, redact) {
-  const fail = failureOf(backend, redact)
-  const send = yield* makeSender(backend, fail)
+): Effect.Effect<Transport, never, Scope.Scope> =>
+  Effect.map(makeConnections(backend), (connections) => {
+    const fail = failureOf(backend, redact)
+    const sender = onFirstUse(() => makeSender(backend, connections, fail))
+    const credentials: Transport["credentials"] = (model) =>
+      Result.try({
+        try: () => credentialsOf(backend, model),
+        catch: (cause) => fail("Misconfigured", { said: messageOf(cause) }),
+      })
 
-  const post: Transport["post"] = (path, body, read) =>
-    Effect.suspend(() => {
-      const misconfigured = (said: string) => Effect.fail(fail("Misconfigured", { said }))
-      const key = apiKeyOf(backend.apiKey)
-      if (Result.isFailure(key)) return misconfigured(`its apiKey names $${key.failure}, which is not set`)
-      if (/[^ -~]/.test(key.success ?? ""))
-        return misconfigured("its apiKey holds characters that no header can")
-      const unset = Result.getOrUndefined(Result.flip(expandEnvironment(String(body.model))))
-      if (unset) return misconfigured(`the model names $${unset}, which is not set`)
-      const json = Result.try(() => Buffer.from(JSON.stringify(body)))
-      return Result.isSuccess(json)
-        ? send(path, json.success, key.success, read)
-        : Effect.fail(
-            fail("BadRequest", { said: `it cannot be written as JSON: ${messageOf(json.failure)}` }),
-          )
-    })
+    const send: Transport["send"] = (path, body, read) =>
+      Effect.suspend(() => {
+        const given = credentials(body?.model)
+        if (Result.isFailure(given)) return Effect.fail(given.failure)
+        const { apiKey, headers } = given.success
+        const json = Result.try(() => body && Buffer.from(JSON.stringify(body)))
+        return Result.isSuccess(json)
+          ? sender()(
+              {
+                path,
+                json: json.success,
+                headers: apiKey ? { authorization: `Bearer ${apiKey}`, ...headers } : headers,
+              },
+              read,
+            )
+          : Effect.fail(
+              fail("BadRequest", { said: `it cannot be written as JSON: ${messageOf(json.failure)}` }),
+            )
+      })
 
-  const retrying: Transport["retrying"] = (attempt, unseen = () => true) => {
-    const mayPass = (error: unknown): boolean =>
-      error instanceof HttpError &&
-      passing.has(error.reason) &&
-      (error.retryAfter ?? 0) <= longestWaitMillis &&
-      unseen()
-    // The schedule is set up only once there is a failure.
-    return Effect.catchIf(attempt, mayPass, (first) => {
-      const outcomes = [Effect.fail(first)]
-      const next = Effect.suspend(() => outcomes.pop() ?? attempt)
-      return Effect.retry(next, { schedule: backOff, times: backend.retries ?? 3, while: mayPass })
-    })
-  }
+    const probe: Transport["probe"] = (path) =>
+      Effect.suspend(() => {
+        let text = ""
+        return send(path, undefined, (piece) => ((text += piece).length < 2 ** 24 ? "more" : "stop")).pipe(
+          Effect.timeout("2 seconds"),
+          Effect.match({
+            onFailure: () => undefined,
+            onSuccess: () => Result.getOrUndefined(parseJson(text)),
+          }),
+        )
+      })
 
-  return { backend, fail, post, retrying }
-})
+    return { backend, fail, connections, credentials, send, probe }
+  })

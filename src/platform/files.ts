@@ -1,20 +1,13 @@
 /** Reading text, and writing so that a reader or a crash never meets half a file. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import * as Schema from "effect/Schema"
 import * as fs from "node:fs"
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
+import { StorageError } from "../core/errors.ts"
 import { error, type Finding } from "../core/finding.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
 import { cleanText } from "../core/source.ts"
 import { messageOf } from "../core/text.ts"
-
-/** A file or database of ours could not be read or written. */
-export class StorageError extends Schema.TaggedError<StorageError>()("StorageError", {
-  message: Schema.String,
-  path: Schema.String,
-  cause: Schema.optional(Schema.Defect()),
-}) {}
 
 export const rootCause = (error: unknown): unknown =>
   Predicate.hasProperty(error, "cause") && error.cause !== undefined ? rootCause(error.cause) : error

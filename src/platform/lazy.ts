@@ -31,3 +31,16 @@ export const withRequire = async <Module>(load: () => Promise<Module>): Promise<
     if (--lending === 0) Reflect.deleteProperty(globalThis, "require")
   }
 }
+
+/** A service whose methods each wait for the real one. Its type lacks any method that is not named. */
+export const forwardingTo = <Service, Name extends keyof Service & string>(
+  real: Effect.Effect<Service>,
+  names: ReadonlyArray<Name>,
+): Pick<Service, Name> => {
+  type Method = (...args: ReadonlyArray<unknown>) => Effect.Effect<unknown>
+  const forward =
+    (name: Name): Method =>
+    (...args) =>
+      Effect.flatMap(real, (service) => (service[name] as Method)(...args))
+  return Object.fromEntries(names.map((name) => [name, forward(name)])) as Pick<Service, Name>
+}

@@ -2,7 +2,7 @@
 import * as Result from "effect/Result"
 import { dirname, resolve, sep } from "node:path"
 import { statOf } from "./files.ts"
-import { onFirstUse, oxcResolver, oxcTransform } from "./libraries.ts"
+import { onFirstUse, oxc, oxcResolver, oxcTransform } from "./libraries.ts"
 
 export const isTypeScript = (path: string): boolean => /\.(m?ts|tsx)$/i.test(path)
 export const isRelative = (specifier: string): boolean => /^\.\.?(\/|$)/.test(specifier)
@@ -39,6 +39,13 @@ export const transpile = (path: string, text: string): string => {
   })
   const fault = errors.find(({ severity }) => String(severity) === "Error")
   if (fault) throw new SyntaxError(`${path}: ${fault.codeframe?.trim() ?? fault.message}`)
+  if (
+    /^\s*(export )?@[A-Za-z_$]/m.test(code) &&
+    oxc()
+      .parseSync(path, text)
+      .program.body.some((node) => JSON.stringify(node).includes('"type":"Decorator"'))
+  )
+    throw new SyntaxError(`${path} has a decorator, which Node cannot run`)
   return `${code}//# sourceMappingURL=data:application/json;base64,${Buffer.from(JSON.stringify(map)).toString("base64")}`
 }
 

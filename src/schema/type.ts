@@ -32,6 +32,8 @@ export interface CodeType {
   readonly by: FeatureId
   /** The encoded side of this schema of the feature's, in place of its function's result. */
   readonly schema?: "input" | "output"
+  /** What that schema must be given, and not what it gives. */
+  readonly given?: true | undefined
   /** The way to the part. An empty name stands for an `if`, past which the value is there. */
   readonly fields: ReadonlyArray<string>
 }
@@ -48,6 +50,7 @@ export const schemaType = (
   is: "returned",
   by: { kind, name },
   schema,
+  given: schema === "input" || undefined,
   fields,
 })
 
@@ -124,7 +127,13 @@ const replyAsObject = (output: Type | undefined): Type => ({
     ...(output ? [field("output", output)] : []),
     field("usage", {
       is: "object",
-      fields: ["inputTokens", "outputTokens"].map((name) => field(name, { is: "integer" })),
+      fields: [
+        ...["inputTokens", "outputTokens"].map((name) => field(name, { is: "integer" })),
+        ...["cachedTokens", "cacheWriteTokens", "reasoningTokens", "cost"].map((name) => ({
+          ...field(name, { is: "number" }),
+          optional: true,
+        })),
+      ],
     }),
     field("stats", { is: "object", fields: [], rest: unknown }),
     field("history", { is: "list", item: unknown }),

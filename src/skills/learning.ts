@@ -3,20 +3,13 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { lstatSync, readFileSync } from "node:fs"
 import { join, sep } from "node:path"
-import { type InvalidInput, invalidInput } from "../core/errors.ts"
+import { type InvalidInput, invalidInput, type StorageError } from "../core/errors.ts"
 import { cleanText } from "../core/source.ts"
 import { type Confidence, confidences, type Feature, type Skill } from "../definition/feature.ts"
 import { isStandardName, readSkill } from "../definition/skill.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Config } from "../discovery/config.ts"
-import {
-  errorCode,
-  realPath,
-  statOf,
-  type StorageError,
-  storageError,
-  writeAtomically,
-} from "../platform/files.ts"
+import { errorCode, realPath, statOf, storageError, writeAtomically } from "../platform/files.ts"
 import { inFile, type Migrations, openStore, type Sql } from "../platform/sqlite.ts"
 import { type NewSkill, skillText, withConfidence } from "./edit.ts"
 import { SkillExists, type Standing } from "./service.ts"

@@ -102,9 +102,10 @@ describe.each(Object.entries(libraries))("%s", (_, schemas) => {
         required: ["at", "days"],
       },
     })
-    expect(toolResults(requests[1])).toEqual([
+    const [refused, moved] = toolResults(requests[1])
+    expect([refused, JSON.parse(moved!)]).toEqual([
       expect.stringContaining("is unlucky"),
-      JSON.stringify({ at: day3, nonce: "n" }),
+      { at: day3, nonce: "n" },
     ])
   })
 
@@ -134,7 +135,7 @@ describe.each(Object.entries(libraries))("%s", (_, schemas) => {
     expect(structuredContent).toEqual({ at: day3, nonce: "n" })
   })
 
-  it("is recorded encoded, and decoded again after a resume", async () => {
+  it("is recorded without what it strips, and decoded after a resume", async () => {
     const p = project(files).link()
     const run = Features.run("twice", { from: day1, step: 1 })
     expect(await durable(p, run)).toMatchObject({ _tag: "RunSuspended" })
@@ -142,7 +143,7 @@ describe.each(Object.entries(libraries))("%s", (_, schemas) => {
     const results = [await durable(p, run), await durable(p, run)]
     expect(results.map(({ at }) => at)).toEqual([new Date(day3), new Date(day3)])
     expect(p.lines("log")).toEqual(["later", "later"])
-    expect(JSON.stringify(p.sql("SELECT value FROM entry", "runs.db"))).not.toMatch(/Date|lost|secret/)
+    expect(JSON.stringify(p.sql("SELECT value FROM entry", "runs.db"))).not.toMatch(/lost|secret/)
   })
 
   it("is an agent's output, which is asked for again until it decodes", async () => {
@@ -153,7 +154,7 @@ describe.each(Object.entries(libraries))("%s", (_, schemas) => {
     expect((await p.link().run("a", "go")).output.at).toEqual(new Date(day1))
     expect(requests[0].response_format.json_schema.schema).toMatchObject({
       type: "object",
-      required: ["at", "nonce"],
+      properties: { at: { type: "string" }, nonce: { type: "string" } },
     })
     expect(requests[1].messages.at(-1).content).toContain('"at"')
     expect((await p.json(["run", "a", "go"])).output).toEqual({ at: day1, nonce: "n" })
@@ -271,4 +272,29 @@ it("names a finished step whose schema's file has changed", async () => {
   await p.use(Effect.asVoid(Features.durable("r")(Features.run("a"))))
   p.write({ "src/s.ts": `${libraries.Effect}\n// edited` })
   expect((await p.json(["runs", "show", "r"])).changed).toHaveLength(1)
+})
+
+it("parses a result once, for steps, callers and resumes alike", async () => {
+  const output = `z.preprocess((raw: any) => ({ ...raw, mail: raw.address }), z.object({
+    id: z.string().default(() => crypto.randomUUID()), ok: z.stringbool(), mail: z.string(), pw: z.string(), n: z.number().catch(1),
+  }).transform(({ pw, ...others }) => others))`
+  const { p } = await withModel(
+    {
+      "src/s.ts": `import { z } from "zod"\nexport const output = ${output}\nexport class Box { constructor(readonly n: number) {}\n twice() { return 2 * this.n } }\nexport const boxed = z.number().transform((n) => new Box(n))`,
+      "actions/draft.ts":
+        'export { output } from "../../src/s.ts"\nexport const action = () => ({ ok: "no", address: "a", pw: "secret", n: "lots" })',
+      "actions/box.ts": 'export { boxed as output } from "../../src/s.ts"\nexport const action = () => 2',
+      "actions/star.ts": 'export * from "../../src/s.ts"\nexport const action = () => ({ pw: "secret" })',
+      "agents/a.yml": agent("output: ../../src/s.ts#output"),
+      "workflows/w.yml":
+        'steps: [{ id: d, action: draft }, { id: a, agent: a, with: { prompt: go } }]\nresult: ["{d}", "{a.output}"]',
+    },
+    ['{"ok": "no", "mail": "", "address": "a", "pw": "secret", "n": "lots"}'],
+  )
+  const parsed = { id: expect.any(String), ok: false, mail: "a", n: 1 }
+  expect(await p.link().json(["run", "w"])).toEqual([parsed, parsed])
+  const all = Effect.all([Features.run("draft"), Effect.map(Features.run("box"), (box: any) => box.twice())])
+  const first = await durable(p, all)
+  expect([first, await durable(p, all)]).toEqual([[parsed, 4], first])
+  expect((await p.fail("star")).message).toContain("export it by name")
 })

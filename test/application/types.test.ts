@@ -137,7 +137,7 @@ it("a binding takes the encoded input and gives the decoded result", async () =>
       expectTypeOf<Result<typeof actions.find>>().toEqualTypeOf<Customer>()
       expectTypeOf<Result<typeof workflows.bare>>().toEqualTypeOf<Customer>()
       expectTypeOf<Result<typeof agents.triage>["output"]>().toEqualTypeOf<{ kind: "bug" | "question"; words: string[] }>()
-      expectTypeOf<Result<typeof workflows.flow>>().toEqualTypeOf<{ readonly since: string; readonly words: string }>()`,
+      expectTypeOf<Result<typeof workflows.flow>>().toEqualTypeOf<{ readonly since: string; readonly words: ReadonlyArray<string> }>()`,
   })
   expect(errors).toBe("")
 })
@@ -260,6 +260,12 @@ describe("the compiler names the feature and the field", () => {
         `${schema}export const output = Schema.DateFromString\nexport const action = () => ""`,
         "action j: what the function",
       ],
+      [
+        "actions/k.ts",
+        `${schema}export const input = Schema.Struct({ dryRun: Schema.Boolean })\nexport const action = (_: { dryRun: boolean; dry_run?: boolean }) => 1`,
+        "action k: the function reads dry_run",
+      ],
+      ["agents/l.yml", agent("output: ../../src/services.ts#Db"), "agent l: its output is neither"],
     ])
   })
 

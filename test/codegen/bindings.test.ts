@@ -101,7 +101,7 @@ describe("generated bindings", () => {
         expectTypeOf<Result<typeof actions.composed>>().toEqualTypeOf<number>()
         expectTypeOf<Own<typeof actions.composed>>().toEqualTypeOf<F.JsError | F.ShellError | TooLoud>()
         expectTypeOf<Result<typeof agents.reviewer>["output"]["verdict"]>().toEqualTypeOf<"ship" | "fix">()
-        expectTypeOf<Own<typeof agents.reviewer>>().toEqualTypeOf<F.HttpError | F.IncompleteReply | F.InvalidOutput>()
+        expectTypeOf<Own<typeof agents.reviewer>>().toEqualTypeOf<F.HttpError | F.ContextOverflow | F.IncompleteReply | F.InvalidOutput>()
         expectTypeOf<Result<typeof agents.grammar>["output"]["tags"]>().toEqualTypeOf<ReadonlyArray<"a" | "b"> | undefined>()
         expectTypeOf<Result<typeof skills.notes>>().toEqualTypeOf<string>()
         expectTypeOf<Result<typeof workflows.inner>>().toEqualTypeOf<string>()
@@ -112,7 +112,7 @@ describe("generated bindings", () => {
         expectTypeOf<Outer["reviews"][number]["output"]["verdict"]>().toEqualTypeOf<"ship" | "fix">()
         type Reason = Own<typeof workflows.outer>["reason"]
         expectTypeOf<Reason["_tag"]>().toEqualTypeOf<
-          "InvalidInput" | "LimitExceeded" | "PythonError" | "JsError" | "HttpError" | "IncompleteReply" | "InvalidOutput" | "TimedOut" | "StepError"
+          "InvalidInput" | "LimitExceeded" | "PythonError" | "JsError" | "HttpError" | "ContextOverflow" | "IncompleteReply" | "InvalidOutput" | "TimedOut" | "StepError"
         >()
         expectTypeOf<Extract<Reason, { _tag: "StepError" }>["reason"]>().toEqualTypeOf<F.InvalidInput | F.LimitExceeded | F.ShellError>()`,
     }).link()

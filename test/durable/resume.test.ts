@@ -108,7 +108,12 @@ describe("resuming", () => {
     })
     await durable(p, Features.run("a", ["x"]))
     await durable(p.write({ "agents/a.yml": 'prompt: "{prompt}"' }), Features.run("a", ["x"]))
-    expect(toolResults(server.requests[2])).toEqual(["one"])
+    // Strict servers refuse a history of calls without tools, so it is told as text.
+    expect(server.requests[2].messages.at(-1)).toMatchObject({
+      role: "user",
+      content: expect.stringMatching(/one[^]*one/),
+    })
+    expect(p.lines("log")).toEqual(["one"])
   })
 
   it("keeps identical calls apart, and takes a retry for the same call", async () => {

@@ -358,6 +358,7 @@ describe("typed output", () => {
       type: "object",
       properties: { n: { type: "integer" } },
       required: ["n"],
+      additionalProperties: false,
     })
     expect(requests[2].messages.at(-1).content).toMatch(/"n": expected .*, got "x"/)
   })
@@ -380,7 +381,7 @@ describe("typed output", () => {
       [calls(["add", { a: 1 }]), "It is 2.", '{"n": 2}'],
     )
     expect((await p.run("a", ["go"])).output).toEqual({ n: 2 })
-    expect(requests.map((body) => [Boolean(body.tools), Boolean(body.response_format)])).toEqual([
+    expect(requests.map((body) => [body.tool_choice !== "none", Boolean(body.response_format)])).toEqual([
       [true, false],
       [true, false],
       [false, true],

@@ -34,7 +34,7 @@ const published = (name: string, ...args: Array<string>) => ({
 /** The prompt is the JSON of the rounds of calls to make, and the reply is the JSON of their results. */
 const setUp = async (mcp: object, backend = "") => {
   const server = await modelServer((body) => {
-    const round = JSON.parse(body.messages[0].content)[
+    const round = JSON.parse(body.messages.find(({ role }: any) => role === "user").content)[
       body.messages.filter(({ role }: any) => role === "assistant").length
     ]
     return round ? calls(...round) : JSON.stringify(toolResults(body))

@@ -326,7 +326,7 @@ describe("a failing server", () => {
     [
       "a web page",
       status(200, "<html>Hello</html>"),
-      { reason: "CutStream", message: expect.stringContaining("<html>") },
+      { reason: "NotFound", message: expect.stringContaining("ends in /v1") },
     ],
     ["an early end", [delta({ content: "part" })], { reason: "CutStream" }],
     ["an empty body", status(200, ""), { reason: "CutStream" }],
@@ -400,12 +400,8 @@ describe("a failing server", () => {
 describe("a backend", () => {
   it("gets the token limit and the prefill in its own dialect", async () => {
     const more = "inferParams: { max_tokens: 5 }\ntemplate: { assistant: A }"
-    const [ollama, vllm] = [
-      await setUp(["ok"], "type: ollama", more),
-      await setUp(["ok"], "type: vllm", more),
-    ]
-    await Promise.all([ollama.run(), vllm.run()])
-    expect([ollama.requests[0].max_tokens, ollama.requests[0].max_completion_tokens]).toEqual([5, undefined])
+    const vllm = await setUp(["ok"], "type: vllm", more)
+    await vllm.run()
     expect(vllm.requests[0]).toMatchObject({
       max_completion_tokens: 5,
       continue_final_message: true,

@@ -49,12 +49,19 @@ export const stream = (response: ServerResponse) =>
 export const toolResults = (body: any): Array<string> =>
   body.messages.filter(({ role }: any) => role === "tool").map(({ content }: any) => content)
 
-/** A list answers in order, and repeats its last answer. */
-export const modelServer = async (script: Array<Answer> | ((body: any) => Answer | Promise<Answer>)) => {
+/** A list answers in order, and repeats its last answer. `pages` answer GETs, by path. */
+export const modelServer = async (
+  script: Array<Answer> | ((body: any, path: string) => Answer | Promise<Answer>),
+  pages: Record<string, unknown> = {},
+) => {
   const requests: Array<any> = []
   const headers: Array<IncomingHttpHeaders> = []
   const state = { connections: 0, open: 0 }
   const server = createServer(async (request, response) => {
+    if (request.method === "GET")
+      return void response
+        .writeHead(request.url! in pages ? 200 : 404)
+        .end(JSON.stringify(pages[request.url!]))
     const raw = await text(request).catch(() => undefined)
     if (raw === undefined) return
     const body = JSON.parse(raw)
@@ -64,7 +71,7 @@ export const modelServer = async (script: Array<Answer> | ((body: any) => Answer
     response.on("close", () => state.open--)
     const answer = Array.isArray(script)
       ? script[Math.min(requests.length, script.length) - 1]!
-      : await script(body)
+      : await script(body, request.url!)
     if (typeof answer === "function") await answer(response)
     else stream(response).end(sse(typeof answer === "string" ? says(answer) : answer))
   }).on("connection", () => state.connections++)

@@ -6,6 +6,7 @@ import { HttpApi, HttpApiBuilder, HttpApiEndpoint, HttpApiError, HttpApiGroup } 
 import { Features, type LayerOptions } from "featuresmith"
 import { createServer } from "node:http"
 import { actions, workflows } from "../features.gen.ts"
+import { ChatRoute } from "./chat.ts"
 import { NewTicket, Ticket } from "./schemas.ts"
 import { Sender } from "./sender.ts"
 import { StoreLive } from "./store.ts"
@@ -41,7 +42,7 @@ const Handlers = HttpApiBuilder.group(Api, "tickets", (handlers) =>
 )
 
 export const serve = (options: LayerOptions): void =>
-  HttpRouter.serve(Layer.provide(HttpApiBuilder.layer(Api), Handlers)).pipe(
+  HttpRouter.serve(Layer.merge(Layer.provide(HttpApiBuilder.layer(Api), Handlers), ChatRoute)).pipe(
     Layer.provide([StoreLive, Features.layer(options)]),
     Layer.provide(
       NodeHttpServer.layerConfig(createServer, {

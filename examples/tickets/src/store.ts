@@ -8,6 +8,7 @@ const make = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
   yield* sql`CREATE TABLE IF NOT EXISTS orders (id INTEGER PRIMARY KEY, email TEXT, item TEXT, placedAt TEXT)`
   yield* sql`CREATE TABLE IF NOT EXISTS tickets (id TEXT PRIMARY KEY, email TEXT, text TEXT, kind TEXT, reply TEXT)`
+  yield* sql`CREATE TABLE IF NOT EXISTS refunds (id INTEGER PRIMARY KEY)`
   yield* sql`INSERT OR IGNORE INTO orders VALUES
     (1, 'first@example.com', 'Desk lamp', '2026-11-02T09:00:00.000Z'),
     (2, 'first@example.com', 'Kettle', '2026-12-20T17:30:00.000Z'),
@@ -19,6 +20,11 @@ const make = Effect.gen(function* () {
     ordersOf: (email: string, since: Date) =>
       sql`SELECT * FROM orders WHERE email = ${email} AND placedAt >= ${since.toISOString()}`.pipe(
         Effect.flatMap(orders),
+        Effect.orDie,
+      ),
+    refund: (email: string, id: number) =>
+      sql`INSERT OR IGNORE INTO refunds SELECT id FROM orders WHERE id = ${id} AND email = ${email} RETURNING id`.pipe(
+        Effect.map((rows) => rows.length > 0),
         Effect.orDie,
       ),
     tickets: sql`SELECT * FROM tickets ORDER BY rowid`.pipe(Effect.flatMap(tickets), Effect.orDie),

@@ -142,12 +142,22 @@ type AnyOf<Checks> = true extends Checks ? true : Checks
 export type Takes<Place extends string, F, Named, InOrder> =
   unknown extends Argument<F> ? true : AnyOf<TakesMember<Place, Named, InOrder, NonNullable<Argument<F>>>>
 
-/** Whether a function takes what its `input` decodes to. */
+type Undeclared<Value, Taken> = string extends keyof Taken | keyof Value
+  ? never
+  : Exclude<keyof Taken & string, keyof Value>
+
+/** Whether a function takes what its `input` decodes to. It never gets a field that is not in that. */
 export type TakesDecoded<Place extends string, F, Value> = [Value] extends [Argument<F>]
-  ? true
+  ? Complaints<`${Place}: the function reads ${Undeclared<Value, NonNullable<Argument<F>>>}, which is not declared`>
   : Value extends object
     ? AnyOf<TakesMember<Place, Value, [], NonNullable<Argument<F>>>>
     : Fits<`${Place}: the decoded input`, Value, Argument<F>, "exact">
+
+export type IsSchema<Place extends string, S> = S extends
+  | { readonly Encoded: unknown }
+  | { readonly "~standard": { readonly jsonSchema: unknown } }
+  ? true
+  : `${Place} is neither an Effect Schema nor a Standard Schema with a JSON Schema`
 
 /** An agent's reply stands for what it said. */
 export type Substance<T> =

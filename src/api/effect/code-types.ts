@@ -53,8 +53,11 @@ type AsJson<T> = T extends string | number | boolean | null | undefined
         ? { readonly [Key in keyof T]: AsJson<T[Key]> }
         : unknown
 
-/** A schema's value as it passes between steps. */
-export type Carried<S> = S extends { readonly Encoded: infer T } ? AsJson<T> : Standard<S, "input">
+/** A result as it passes between steps. */
+export type Carried<S> = AsJson<S extends { readonly Encoded: infer T } ? T : Standard<S, "output">>
+
+/** What steps may give to a schema. */
+export type Accepted<S> = S extends { readonly Encoded: infer T } ? T | AsJson<T> : Standard<S, "input">
 
 type Lookup<T, Key extends string> =
   T extends ReadonlyArray<infer Item>

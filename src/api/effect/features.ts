@@ -23,6 +23,7 @@ import type { RunOptions } from "../../execution/options.ts"
 import { McpClients, Spares } from "../../execution/services.ts"
 import { DefaultTracer, runnerOn, type Target } from "../../execution/start.ts"
 import { eventsOf } from "../../execution/stream.ts"
+import { Threads } from "../../execution/threads.ts"
 import { Model } from "../../model/model.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { Processes } from "../../platform/processes.ts"
@@ -120,6 +121,7 @@ const pickServices = Context.pick(
   Processes,
   Spares,
   McpClients,
+  Threads,
   DefaultTracer,
 )
 

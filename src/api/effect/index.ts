@@ -1,7 +1,9 @@
 /** `featuresmith`: the Effect API, and what generated bindings import. */
 export {
   Aborted,
+  BudgetExceeded,
   type CallError,
+  ContextOverflow,
   FeatureError,
   FeatureNotFound,
   HttpError,
@@ -17,6 +19,7 @@ export {
   ShellError,
   StaleBinding,
   StepError,
+  StorageError,
   TimedOut,
 } from "../../core/errors.ts"
 export { type Delta, type Finished, RunEvent } from "../../core/events.ts"
@@ -46,14 +49,16 @@ export {
   type RunSummary,
 } from "../../durable/runs.ts"
 export type { Trace } from "../../durable/timeline.ts"
-export { Approval, type ApprovalRequest, type Approver } from "../../execution/approval.ts"
+export { Approval, type ApprovalRequest, type Approver, type Verdict } from "../../execution/approval.ts"
 export type { Executors, RunServices } from "../../execution/call.ts"
 export type { ActionArgs } from "../../execution/edge/script-arguments.ts"
 export type { ActionOptions } from "../../execution/edge/script-options.ts"
 export type { RunOptions } from "../../execution/options.ts"
 export type { McpClients, Spares } from "../../execution/services.ts"
+export { type Crowding, ContextPolicy, type View } from "../../execution/agent/policy.ts"
+export type { Budget } from "../../execution/meter.ts"
+export { Threads, type ThreadSummary } from "../../execution/threads.ts"
 export { Model, type ModelReply, type ModelRequest, type ModelShape } from "../../model/model.ts"
-export { StorageError } from "../../platform/files.ts"
 export type { Processes } from "../../platform/processes.ts"
 export type { NewSkill } from "../../skills/edit.ts"
 export { SkillExists, Skills, type Standing } from "../../skills/service.ts"
@@ -61,6 +66,7 @@ export type { SkillDefinition, SkillMatch } from "../../skills/skill.ts"
 export { bind, type Binding, type Builtins, type NeedsOf } from "./binding.ts"
 export type * as Check from "./checks.ts"
 export type {
+  Accepted,
   Argument,
   Carried,
   Decoded,

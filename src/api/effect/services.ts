@@ -10,15 +10,18 @@ import { makeSpares } from "../../execution/action/spares.ts"
 import { Executors, type RunServices } from "../../execution/call.ts"
 import { runByForm } from "../../execution/executors.ts"
 import { McpClients, Spares } from "../../execution/services.ts"
+import { Threads } from "../../execution/threads.ts"
 import { makeBackends } from "../../model/backends.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
-import { lazyImport, onDemand, withRequire } from "../../platform/lazy.ts"
+import { forwardingTo, lazyImport, onDemand, withRequire } from "../../platform/lazy.ts"
 import { makeProcesses, Processes } from "../../platform/processes.ts"
 import { Skills } from "../../skills/service.ts"
 
 const mcpClients = lazyImport(() => withRequire(() => import("../../execution/mcp/client.ts")))
 const skillLibrary = lazyImport(() => import("../../skills/library.ts"))
 const localRuns = lazyImport(() => import("../../durable/sqlite/runs.ts"))
+
+const localThreads = lazyImport(() => import("../../durable/sqlite/threads.ts"))
 
 const configOf = Effect.map(newestCatalog, ({ config }) => config)
 
@@ -44,24 +47,31 @@ const mcpLayer = (idle: Duration.Input): Layer.Layer<McpClients, never, Project 
     }),
   )
 
+const threadsLayer = Layer.effect(
+  Threads,
+  Effect.gen(function* () {
+    const config = yield* configOf
+    const local = yield* onDemand(
+      Effect.flatMap(localThreads, ({ makeLocalThreads }) => makeLocalThreads(config)),
+    )
+    return forwardingTo(local, ["list", "read", "delete", "position", "save", "rewind"])
+  }),
+)
+
 /** Skill search shares the model's connections. */
 const modelLayer = (given: ReadonlyMap<string, ModelShape>): Layer.Layer<Model | Skills, never, Project> =>
   Layer.effectContext(
     Effect.gen(function* () {
       const project = yield* Project
-      const backends = yield* makeBackends(project.catalog().config, given)
+      const backends = yield* makeBackends(project.catalog(), given)
       const library = yield* Effect.cached(
         Effect.map(skillLibrary, ({ makeLibrary }) => makeLibrary(project, backends)),
       )
-      return Context.add(Context.make(Model, backends.model), Skills, {
-        match: (...args) => Effect.flatMap(library, (skills) => skills.match(...args)),
-        search: (...args) => Effect.flatMap(library, (skills) => skills.search(...args)),
-        offer: (...args) => Effect.flatMap(library, (skills) => skills.offer(...args)),
-        read: (...args) => Effect.flatMap(library, (skills) => skills.read(...args)),
-        learn: (...args) => Effect.flatMap(library, (skills) => skills.learn(...args)),
-        confirm: (...args) => Effect.flatMap(library, (skills) => skills.confirm(...args)),
-        promote: (...args) => Effect.flatMap(library, (skills) => skills.promote(...args)),
-      })
+      return Context.add(
+        Context.make(Model, backends.model),
+        Skills,
+        forwardingTo(library, ["match", "search", "offer", "read", "learn", "confirm", "promote"]),
+      )
     }),
   )
 
@@ -74,6 +84,7 @@ export const runServicesLayer = (
     Layer.succeed(Executors, runByForm),
     modelLayer(backends),
     sparesLayer,
+    threadsLayer,
     mcpLayer(mcpIdle),
   ).pipe(Layer.provideMerge(processesLayer), Layer.fresh)
 
@@ -81,17 +92,16 @@ export const runServicesLayer = (
 export const lazyRuns = (
   services: () => Context.Context<RunServices>,
 ): Effect.Effect<RunsShape, never, Scope.Scope> =>
-  Effect.map(
-    onDemand(Effect.flatMap(localRuns, ({ makeLocalRuns }) => makeLocalRuns(services()))),
-    (local) => ({
-      list: (...args) => Effect.flatMap(local, (runs) => runs.list(...args)),
-      show: (...args) => Effect.flatMap(local, (runs) => runs.show(...args)),
-      plan: (...args) => Effect.flatMap(local, (runs) => runs.plan(...args)),
-      origin: (...args) => Effect.flatMap(local, (runs) => runs.origin(...args)),
-      record: (...args) => Effect.flatMap(local, (runs) => runs.record(...args)),
-      resume: (...args) => Effect.flatMap(local, (runs) => runs.resume(...args)),
-      approve: (...args) => Effect.flatMap(local, (runs) => runs.approve(...args)),
-      reject: (...args) => Effect.flatMap(local, (runs) => runs.reject(...args)),
-      cancel: (...args) => Effect.flatMap(local, (runs) => runs.cancel(...args)),
-    }),
+  Effect.map(onDemand(Effect.flatMap(localRuns, ({ makeLocalRuns }) => makeLocalRuns(services()))), (local) =>
+    forwardingTo(local, [
+      "list",
+      "show",
+      "plan",
+      "origin",
+      "record",
+      "resume",
+      "approve",
+      "reject",
+      "cancel",
+    ]),
   )

@@ -57,7 +57,7 @@ export const servedTools = (catalog: Catalog, also: ReadonlyArray<string>): Map<
 const declaredOutput = (
   feature: Feature,
 ): { readonly schema: JsonSchema; readonly wrapped: boolean } | undefined => {
-  const { output } = feature
+  const output = feature.loaded?.output?.settledJson ?? feature.output
   if (output === undefined || (feature.form === "agent" && feature.after.length > 0)) return undefined
   return output.type === "object"
     ? { schema: output, wrapped: false }

@@ -3,7 +3,8 @@ import * as Effect from "effect/Effect"
 import { randomBytes } from "node:crypto"
 import { readFileSync, writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import { makeStateDirectory, statOf, type StorageError, storageError } from "../../platform/files.ts"
+import type { StorageError } from "../../core/errors.ts"
+import { makeStateDirectory, statOf, storageError } from "../../platform/files.ts"
 
 export const storedToken = (path: string): Effect.Effect<string, StorageError> =>
   Effect.try({

@@ -7,7 +7,6 @@ import { type FeatureId, keyOf } from "../../core/kinds.ts"
 import { InferenceResult, noStats, type TypedResult } from "../../core/result.ts"
 import type { ConfigError } from "../../discovery/config.ts"
 import { type Executor, Executors, plainOf } from "../../execution/call.ts"
-import { convertResult } from "../../execution/declared.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
 import type { Binding, NeedsOf } from "../effect/binding.ts"
 import { featuresLayer, type ProjectServices } from "../effect/features.ts"
@@ -74,13 +73,9 @@ const doublesLayer = (doubles: ReadonlyArray<AnyDouble>): Layer.Layer<Executors,
     Executors.useSync((real): Executor => (feature, args, call) => {
       const { run } = doubles.findLast((each) => keyOf(each.feature) === keyOf(feature)) ?? {}
       const modelSpoke = feature.form === "agent"
-      if (run === undefined) return real(feature, args, call)
-      // A script's result is encoded for it. A double of anything else returns what a script would.
-      const carried = (value: unknown) =>
-        feature.form === "javascript"
-          ? Effect.succeed(value)
-          : convertResult("encode", feature, value, call.catalog)
-      return Effect.map(Effect.flatMap(run(plainOf(args)), carried), (value) => ({ value, modelSpoke }))
+      return run
+        ? Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke, isDouble: true }))
+        : real(feature, args, call)
     }),
   )
 

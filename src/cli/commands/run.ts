@@ -1,5 +1,6 @@
 import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -30,6 +31,7 @@ import {
   json,
   misuse,
   operand,
+  orAbsent,
   redoFlags,
   type Subcommand,
   text,
@@ -46,6 +48,9 @@ const flags = {
   variables,
   model: text("model", "NAME", "The model for its agents"),
   backend: text("backend", "NAME", "The backend for its agents"),
+  thread: text("thread", "ID", "Continue this conversation"),
+  "budget-tokens": orAbsent(Flag.Int("budget-tokens"), "N", "Stop once this many are used"),
+  "budget-cost": orAbsent(Flag.Finite("budget-cost"), "USD", "Stop once this much is spent"),
   runId: text("run-id", "ID", "Record the run under this id"),
   "redo-changed": redoFlags["redo-changed"],
   yes: toggle("yes", "Approve everything that asks"),
@@ -108,6 +113,9 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       variables,
       model,
       backend,
+      thread,
+      "budget-tokens": tokens,
+      "budget-cost": cost,
       runId,
       "redo-changed": redoChanged,
       yes,
@@ -126,6 +134,8 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
         ...given({
           model,
           backend,
+          thread: takes("thread") ? undefined : thread,
+          budget: (tokens ?? cost) === undefined ? undefined : { tokens, cost },
           verbose: verbose || undefined,
           debug: debug || undefined,
           partial: partial || undefined,
@@ -146,7 +156,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
         args,
         inline,
         named: {
-          ...Record.filter(given({ model, backend }), (_, key) => takes(key)),
+          ...Record.filter(given({ model, backend, thread }), (_, key) => takes(key)),
           ...given(brought.declared),
         },
         stdin: !chat,

@@ -17,6 +17,7 @@ import {
   failure,
   inProject,
   json,
+  onCluster as cluster,
   operand,
   orAbsent,
   redoFlags,
@@ -28,7 +29,6 @@ import { awaitResult, withResumeHint } from "../run-modes.ts"
 import { describeRun, noteChanged, showPlan, showStatus, showTime } from "../run-report.ts"
 
 const id = operand("id", "The run's id")
-const cluster = toggle("cluster", "On the cluster, not this machine")
 const yes = toggle("yes", "Approve everything that asks from here on")
 
 const list = Command.make(

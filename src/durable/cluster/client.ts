@@ -12,6 +12,9 @@ import { decodeResult, loadFeature } from "../../execution/declared.ts"
 import { checkInput, decodeInput } from "../../execution/execute.ts"
 import type { RunOptions } from "../../execution/options.ts"
 import { idOf } from "../../execution/start.ts"
+import type { ThreadsShape } from "../../execution/threads.ts"
+import { storageError } from "../../platform/files.ts"
+import type { Settled } from "../../schema/codec.ts"
 import { decode } from "../codec.ts"
 import { entryKeys, type RunEntry } from "../entries.ts"
 import { type RunError, runError, type RunSuspended, suspended } from "../errors.ts"
@@ -27,6 +30,7 @@ import {
 } from "../records.ts"
 import { isCalledOff, type Origin, type ResumeOptions, type RunRecords } from "../runs.ts"
 import type { RunRow, RunTables } from "../tables.ts"
+import { makeThreads } from "../threads.ts"
 import { ClusterError, clusterError, clusterTables, filesOfRun } from "./database.ts"
 
 export interface SubmitOptions extends Omit<RunOptions, "signal"> {
@@ -42,6 +46,8 @@ export interface AwaitOptions {
 export type SubmitError = FeatureNotFound | InvalidInput | RunError | ClusterError
 
 export interface ClusterClient extends RunRecords<ClusterError> {
+  /** The threads that its workers keep. Provide it as `Threads` for agents that run here to share them. */
+  readonly threads: ThreadsShape
   readonly submit: (
     feature: FeatureId | string,
     input?: unknown,
@@ -133,12 +139,24 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
       )
     }
 
+    const thenQueued = Effect.fnUntraced(function* <A, E>(id: string, answering: Effect.Effect<A, E>) {
+      const row = yield* rowOf(keeping, id)
+      const answered = yield* answering
+      if (yield* queue({ ...row, status: "waiting" })) return answered
+      const { status } = yield* rowOf(keeping, id)
+      return isCalledOff(status) ? yield* runError(id, "NotWaiting", `has just been ${status}`) : answered
+    })
+
     const resultOf = Effect.fnUntraced(function* (
       { id, name, number, format1 }: RunRow,
       { encoded }: AwaitOptions,
     ) {
       const [stored] = yield* query(
-        ({ sql, run }) => sql<{ result: string }>`SELECT result FROM ${run} WHERE number = ${number}`,
+        ({ sql, run }) =>
+          sql<{
+            result: string
+            decoded: string | null
+          }>`SELECT result, decoded FROM ${run} WHERE number = ${number}`,
       )
       const result = decode(stored?.result ?? "", secrets)
       if (Result.isFailure(result))
@@ -148,15 +166,22 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
           `is done, but its result cannot be rebuilt: ${result.failure}`,
         )
       const value = format1 ? withResultsIn(result.success) : result.success
+      const decoded = Result.getOrUndefined(decode(stored?.decoded ?? "", secrets)) as Settled["decoded"]
       const catalog = project.catalog()
       const feature = encoded ? undefined : catalog.usable(idOf(name ?? "", catalog))
-      return yield* Effect.mapError(decodeResult(feature, value, catalog), ({ message }) =>
+      return yield* Effect.mapError(decodeResult(feature, { value, decoded }, catalog), ({ message }) =>
         runError(id, "ResultLost", `is done, but its result cannot be decoded: ${message}`),
       )
     })
 
     return {
       ...records,
+      threads: makeThreads((use) =>
+        Effect.mapError(
+          query(({ sql }) => use(sql, sql("featuresmith_exchange"))),
+          (cause) => storageError("the cluster's database", cause),
+        ),
+      ),
       submit: Effect.fnUntraced(function* (
         target,
         input,
@@ -200,13 +225,8 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
           ? runError(id, "Failed", `failed: ${row.error}`)
           : runError(id, "Ended", `was ${row.status}`)
       }),
-      approve: Effect.fnUntraced(function* (id, only) {
-        const row = yield* rowOf(keeping, id)
-        const approved = yield* records.approve(id, only)
-        if (yield* queue({ ...row, status: "waiting" })) return approved
-        const { status } = yield* rowOf(keeping, id)
-        return isCalledOff(status) ? yield* runError(id, "NotWaiting", `has just been ${status}`) : approved
-      }),
+      approve: (id, only) => thenQueued(id, records.approve(id, only)),
+      reject: (id, refusal) => (refusal ? thenQueued(id, records.reject(id, refusal)) : records.reject(id)),
       resume: Effect.fnUntraced(function* (id, { redo } = {}) {
         const row = yield* rowOf(keeping, id)
         if (isCalledOff(row.status)) return yield* runError(id, "Ended", `was ${row.status}`)

@@ -7,13 +7,13 @@ import { memoize } from "effect/Function"
 import * as Option from "effect/Option"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import type { StorageError } from "../../core/errors.ts"
 import { keyOf } from "../../core/kinds.ts"
 import type { Named } from "../../core/plain.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { RunServices } from "../../execution/call.ts"
-import { idOf, startFeature } from "../../execution/start.ts"
+import { idOf, startOutcome } from "../../execution/start.ts"
 import { digest } from "../../platform/digest.ts"
-import type { StorageError } from "../../platform/files.ts"
 import { encode } from "../codec.ts"
 import { RunError, runError } from "../errors.ts"
 import { fingerprint } from "../fingerprint.ts"
@@ -84,8 +84,8 @@ export const runJob: (
         row,
         query((tables) => tables.isRunning(row)),
       )
-      const result = yield* journaled(
-        startFeature(feature, input, options, { checking: "mend", encoded: true }),
+      const { value, decoded } = yield* journaled(
+        startOutcome(feature, input, options, { checking: "mend" }),
         {
           runId: id,
           salt: row.format1 ? "" : String(row.started),
@@ -95,11 +95,11 @@ export const runJob: (
           handOver,
         },
       )
-      return encode(result, secrets)
+      return { result: encode(value, secrets), decoded: encode(decoded, secrets) }
     })
 
     const exit = yield* Effect.exit(run)
-    if (Exit.isSuccess(exit)) return yield* release({ status: "done" }, { result: exit.value })
+    if (Exit.isSuccess(exit)) return yield* release({ status: "done" }, exit.value)
     const error = Cause.squash(exit.cause)
     const ending = endingOf(exit, secrets)
     if (!(error instanceof RunError)) return yield* release(ending)

@@ -66,7 +66,7 @@ export const clusterMigrations: Migrations = [
     `CREATE TABLE featuresmith_run (
       number BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT, status TEXT NOT NULL,
       owner TEXT, claims INTEGER NOT NULL DEFAULT 0, origin TEXT, approvals TEXT, error TEXT, format1 TEXT,
-      started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL, result TEXT, files TEXT,
+      started DOUBLE PRECISION NOT NULL, updated DOUBLE PRECISION NOT NULL, result TEXT, decoded TEXT, files TEXT,
       unfit TEXT NOT NULL DEFAULT '', takeovers INTEGER NOT NULL DEFAULT 0, progress INTEGER NOT NULL DEFAULT 0)`,
     "CREATE INDEX ON featuresmith_run (number) WHERE status = 'queued'",
     "CREATE INDEX ON featuresmith_run (number) WHERE status = 'queued' AND takeovers > 1",
@@ -77,6 +77,9 @@ export const clusterMigrations: Migrations = [
     `CREATE TABLE featuresmith_step (
       run BIGINT NOT NULL REFERENCES featuresmith_run ON DELETE CASCADE, key TEXT NOT NULL, value TEXT, trace TEXT,
       PRIMARY KEY (run, key))`,
+    `CREATE TABLE featuresmith_exchange (
+      number BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, thread TEXT NOT NULL, key TEXT NOT NULL, run TEXT NOT NULL,
+      messages TEXT NOT NULL, count INTEGER NOT NULL, answered INTEGER NOT NULL, at DOUBLE PRECISION NOT NULL, UNIQUE (thread, key))`,
     fromFormat1,
     "DROP TABLE featuresmith_runs",
   ],

@@ -8,12 +8,15 @@ import * as Layer from "effect/Layer"
 import * as Queue from "effect/Queue"
 import type { SqlError } from "effect/sql/SqlError"
 import { hostname } from "node:os"
+import type { StorageError } from "../../core/errors.ts"
 import { Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
-import { type StorageError, storageError } from "../../platform/files.ts"
+import { Threads } from "../../execution/threads.ts"
+import { storageError } from "../../platform/files.ts"
 import { type RunError, runError } from "../errors.ts"
 import type { Keeping } from "../records.ts"
 import type { RunTables } from "../tables.ts"
+import { makeThreads } from "../threads.ts"
 import { type ClusterError, type ClusterOptions, clusterTables, databaseLayer } from "./database.ts"
 import { filesOfWorker, type Job, runJob } from "./job.ts"
 import { membershipLayer } from "./membership.ts"
@@ -57,7 +60,6 @@ const work = Effect.fnUntraced(function* (
 ) {
   const tables = yield* clusterTables
   const project = Context.get(services, Project)
-  const fork = Effect.runForkWith(services)
   const keeping: Keeping<StorageError> = {
     project,
     query: (use) =>
@@ -68,6 +70,8 @@ const work = Effect.fnUntraced(function* (
     statusOf: ({ status }) => status,
     damaged: (id, what) => storageError("the cluster's database", `run ${id} is damaged (${what})`),
   }
+  const threads = makeThreads((use) => keeping.query(({ sql }) => use(sql, sql("featuresmith_exchange"))))
+  const fork = Effect.runForkWith(Context.add(services, Threads, threads))
   const active = new Map<string, Fiber.Fiber<unknown, unknown>>()
   const roomMade = yield* Queue.sliding<void>(1)
   const handOver = yield* Deferred.make<RunError>()

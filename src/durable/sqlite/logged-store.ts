@@ -1,7 +1,7 @@
 /** A claimed run's store on one machine: writes go to the log, and from there to `runs.db`. */
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
-import type { StorageError } from "../../platform/files.ts"
+import type { StorageError } from "../../core/errors.ts"
 import type { Rows, Store, StoreFailure } from "../store.ts"
 
 export interface LoggedStore extends Store {

@@ -1,16 +1,46 @@
-/** `runs.db`, opened and migrated, and this process as an owner of runs in it. */
+/** A store, opened and migrated; and `runs.db`, with this process as an owner of runs in it. */
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
+import * as Exit from "effect/Exit"
+import * as Scope from "effect/Scope"
 import { mkdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { statOf } from "../../platform/files.ts"
 import { onDemand } from "../../platform/lazy.ts"
-import { formatVersion, openStore } from "../../platform/sqlite.ts"
+import { formatVersion, type Migrations, openStore } from "../../platform/sqlite.ts"
 import { RunTables } from "../tables.ts"
 import { Logs } from "./log.ts"
 import { runsMigrations } from "./migrations.ts"
 import { leftBehind } from "./owner.ts"
-import { startStoreProcess } from "./store-process.ts"
+import { startStoreProcess, type StoreProcess } from "./store-process.ts"
+
+export const openThroughProcess: (
+  path: string,
+  migrations: Migrations,
+  sync: boolean,
+) => Effect.Effect<StoreProcess, unknown, Scope.Scope> = Effect.fnUntraced(
+  function* (path, migrations, sync) {
+    const store = yield* startStoreProcess(path, sync)
+    if (!statOf(path) || (yield* formatVersion(store.sql)) !== migrations.length)
+      yield* Effect.scoped(openStore(path, migrations))
+    return store
+  },
+)
+
+/** Opens on first use. A failed attempt leaves no process behind, and one whose process has died is replaced. */
+export const keptOpen: <Store extends Pick<StoreProcess, "isAlive">>(
+  open: Effect.Effect<Store, unknown, Scope.Scope>,
+) => Effect.Effect<Effect.Effect<Store, unknown>, never, Scope.Scope> = Effect.fnUntraced(function* (open) {
+  const scope = yield* Effect.scope
+  const [opened, discard] = yield* Effect.cachedInvalidateWithTTL(
+    Effect.flatMap(Scope.fork(scope), (own) =>
+      Effect.onError(Scope.provide(open, own), () => Scope.close(own, Exit.void)),
+    ),
+    (exit) => (Exit.isSuccess(exit) ? Infinity : 0),
+  )
+  return Effect.flatMap(opened, (found) =>
+    found.isAlive() ? Effect.succeed(found) : Effect.andThen(discard, opened),
+  )
+})
 
 export interface RunsFile {
   readonly tables: RunTables
@@ -25,9 +55,7 @@ export const openRunsFile: (
   owners: string,
   sync: boolean,
 ) => Effect.Effect<RunsFile, unknown, Scope.Scope> = Effect.fnUntraced(function* (path, owners, sync) {
-  const { sql, hold, isAlive } = yield* startStoreProcess(path, sync)
-  if (!statOf(path) || (yield* formatVersion(sql)) !== runsMigrations.length)
-    yield* Effect.scoped(openStore(path, runsMigrations))
+  const { sql, hold, isAlive } = yield* openThroughProcess(path, runsMigrations, sync)
   const tables = new RunTables(sql, "")
   const becomeOwner = Effect.gen(function* () {
     mkdirSync(owners, { recursive: true, mode: 0o700 })

@@ -5,14 +5,15 @@ import * as Exit from "effect/Exit"
 import * as Result from "effect/Result"
 import * as Schedule from "effect/Schedule"
 import * as Schema from "effect/Schema"
-import * as Scope from "effect/Scope"
+import type * as Scope from "effect/Scope"
 import { existsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { StorageError } from "../../core/errors.ts"
 import { messageOf } from "../../core/text.ts"
 import { Project } from "../../discovery/project.ts"
 import type { RunServices } from "../../execution/call.ts"
 import { runnerOn } from "../../execution/start.ts"
-import { rootCause, statOf, StorageError, storageError } from "../../platform/files.ts"
+import { rootCause, statOf, storageError } from "../../platform/files.ts"
 import { inFile, isDamage } from "../../platform/sqlite.ts"
 import { type RunError, runError } from "../errors.ts"
 import { journaled } from "../journaled.ts"
@@ -33,7 +34,7 @@ import type { StoreFailure } from "../store.ts"
 import { endingOf, type RunRow, type SummaryRow } from "../tables.ts"
 import { loggedBy } from "./log.ts"
 import { loggedStore } from "./logged-store.ts"
-import { openRunsFile, type RunsFile } from "./open.ts"
+import { keptOpen, openRunsFile, type RunsFile } from "./open.ts"
 import { cancelNotice, isAlive } from "./owner.ts"
 
 /** How far behind `runs.db` may be, and how soon a cancel is noticed. */
@@ -50,18 +51,7 @@ export const makeLocalRuns: (
   const scope = yield* Effect.scope
   let prunedAt = 0
 
-  // A failed attempt leaves no process behind, and one whose process has died is replaced.
-  const [opened, discard] = yield* Effect.cachedInvalidateWithTTL(
-    Effect.flatMap(Scope.fork(scope), (own) =>
-      Effect.onError(Scope.provide(openRunsFile(path, owners, settings.sync), own), () =>
-        Scope.close(own, Exit.void),
-      ),
-    ),
-    (exit) => (Exit.isSuccess(exit) ? Infinity : 0),
-  )
-  const current = Effect.flatMap(opened, (found) =>
-    found.isAlive() ? Effect.succeed(found) : Effect.andThen(discard, opened),
-  )
+  const current = yield* keptOpen(openRunsFile(path, owners, settings.sync))
 
   const damaged = (what: string): StorageError =>
     new StorageError({

@@ -1,4 +1,4 @@
-/** A SQL client for `runs.db`, by way of the store process. */
+/** A SQL client for a file of the state, by way of the store process. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Reactivity from "effect/reactivity/Reactivity"
@@ -49,7 +49,7 @@ export const startStoreProcess: (
       waiting.delete(id)
       resume?.(error === undefined ? Effect.succeed(rows) : failure(error))
     }
-    if (waiting.size === 0) child.channel?.unref()
+    if (waiting.size === 0) child.channel?.unref?.()
   })
   const onEnd = (): void => {
     Deferred.doneUnsafe(ended, Effect.void)
@@ -67,7 +67,7 @@ export const startStoreProcess: (
     Effect.callback((resume) => {
       if (!child.connected) return resume(gone())
       waiting.set(++requests, resume)
-      child.channel?.ref()
+      child.channel?.ref?.()
       child.send(params ? [requests, text, params] : [requests, text])
     })
   const unsupported = (): Effect.Effect<never> => Effect.die("The store process only runs statements")

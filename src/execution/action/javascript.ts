@@ -1,7 +1,9 @@
 /** Runs JavaScript and TypeScript actions, adaptaters and cmds, in this process. */
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import { type FeatureError, JsError } from "../../core/errors.ts"
+import type { Named } from "../../core/plain.ts"
 import { formatOf } from "../../core/source.ts"
 import { messageOf, showValue } from "../../core/text.ts"
 import type { Feature, JavaScript } from "../../definition/feature.ts"
@@ -16,7 +18,17 @@ type Script = (args: unknown, options: unknown) => unknown
 
 const scripts = new WeakMap<Feature, Script>()
 
-const entryOf = (feature: Feature<JavaScript>, exported: unknown): Script => {
+const entryOf = (feature: Feature<JavaScript>, module: Named): Script => {
+  const exported = module[feature.entry]
+  const unseen = (["input", "output"] as const).find(
+    (part) =>
+      !feature.code?.[part] &&
+      (Schema.isSchema(module[part]) || Predicate.hasProperty(module[part], "~standard")),
+  )
+  if (unseen)
+    throw new Error(
+      `"${unseen}" comes from an "export *", which discovery does not follow; export it by name`,
+    )
   const run = feature.entry === "cmd" ? Predicate.hasProperty(exported, "run") && exported.run : exported
   if (!Predicate.isFunction(run))
     throw new Error(
@@ -113,8 +125,7 @@ export const runJavaScript: Executor<JavaScript> = (feature, args, call) => {
   const loaded = scripts.get(feature)
   if (loaded) return run(loaded)
   return Effect.tryPromise({
-    try: async () =>
-      entryOf(feature, (await importScript(feature.path, call.catalog.sources))[feature.entry]),
+    try: async () => entryOf(feature, await importScript(feature.path, call.catalog.sources)),
     catch: (cause) => jsError(feature, cause, call),
   }).pipe(
     Effect.flatMap((script) => {

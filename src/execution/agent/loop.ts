@@ -1,7 +1,8 @@
 /** The agent loop: ask the model, run the tools that it calls, and go on until it answers. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { IncompleteReply, invalidOutput, limitExceeded } from "../../core/errors.ts"
+import type * as Scope from "effect/Scope"
+import { FeatureError, IncompleteReply, invalidOutput, limitExceeded } from "../../core/errors.ts"
 import {
   assistantMessage,
   type Message,
@@ -10,29 +11,36 @@ import {
   type ToolCall,
   userMessage,
 } from "../../core/message.ts"
-import { InferenceResult, noStats, type Usage } from "../../core/result.ts"
+import { addUsage, InferenceResult, noStats, type Usage } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import type { ModelRequest } from "../../model/model.ts"
+import type { Settled } from "../../schema/codec.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
-import { type Call, emit, type Running } from "../call.ts"
+import { type Call, emit, type RunServices } from "../call.ts"
 import { atChild } from "../journal.ts"
+import { Meter } from "../meter.ts"
 import type { Options } from "../options.ts"
+import { wireName } from "../tool.ts"
 import { ask } from "./ask.ts"
-import { readOutput } from "./output.ts"
+import type { Equipment } from "./equip.ts"
+import { settleOutput } from "./output.ts"
 import type { Opening } from "./prompt.ts"
+import { recallTool } from "./recall.ts"
 import { Repeats } from "./repeats.ts"
 import type { Settings } from "./settings.ts"
 import { runToolCalls } from "./tool-calls.ts"
-import type { Toolbox } from "./toolbox.ts"
+import { Window } from "./window.ts"
 
 export interface Conversation {
   readonly agent: Feature<Agent>
   readonly settings: Settings
   readonly opening: Opening
-  /** Ends with the user's message. */
-  readonly history: ReadonlyArray<Message>
-  readonly toolbox: Toolbox
+  /** Begins by ending with the user's message, and is extended after each turn. */
+  readonly transcript: { history: ReadonlyArray<Message> }
+  readonly toolbox: Equipment
+  /** Counts this agent's own turns. The call's meter counts its subagents'. */
+  readonly meter: Meter | undefined
   readonly toolOptions: Options
   readonly output: JsonSchema | undefined
 }
@@ -46,16 +54,39 @@ const endings = {
 const isIncomplete = (finishReason: string): finishReason is keyof typeof endings =>
   Object.hasOwn(endings, finishReason)
 
-export const converse: (conversation: Conversation, call: Call) => Running<InferenceResult> =
-  Effect.fnUntraced(function* (conversation, call) {
-    const { agent, settings, opening, toolbox, toolOptions, output } = conversation
+interface Said extends Settled {
+  readonly value: InferenceResult
+}
+
+/** The smaller of the agent's and the backend's. */
+const configuredWindow = (
+  { ctx = Infinity }: Agent,
+  { backend }: Settings,
+  { catalog }: Call,
+): number | undefined => {
+  const window = Math.min(ctx, catalog.config.backends.get(backend)?.contextWindow ?? Infinity)
+  return Number.isFinite(window) ? window : undefined
+}
+
+export const converse: (
+  conversation: Conversation,
+  call: Call,
+) => Effect.Effect<Said, FeatureError, RunServices | Scope.Scope> = Effect.fnUntraced(
+  function* (conversation, call) {
+    const { agent, settings, opening, transcript, toolOptions, output, meter } = conversation
+    let { toolbox } = conversation
     const { limits, secrets } = call.catalog.config
     const demand =
       output &&
       `Your final answer must be JSON that fits this JSON Schema, and nothing else:\n${asText(output)}`
-    const system = [opening.system, demand].filter(Boolean).join("\n\n") || undefined
-    let { history } = conversation
-    let usage: Usage = { inputTokens: 0, outputTokens: 0 }
+    const system = [opening.system, ...toolbox.instructions, demand].filter(Boolean).join("\n\n") || undefined
+    let { history } = transcript
+    let usage: Usage | undefined
+    const window = new Window(settings, history)
+    const recall =
+      toolbox.tools.size > 0
+        ? recallTool(wireName("recall", toolbox.tools), () => window.pageSize)
+        : undefined
     // Rejected answers and their corrections: the model sees them, the caller's history does not.
     const corrections: Array<Message> = []
     let rejected: Array<Call> = []
@@ -64,12 +95,14 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
     let retries = 0
     const repeats = new Repeats(toolbox)
     const extend = (...messages: ReadonlyArray<Message>): void => {
-      history = [...history, ...messages]
+      transcript.history = history = [...history, ...messages]
       emit(call, { _tag: "TurnEnd", messages })
     }
 
     for (let number = 1; number <= limits.turns; number++) {
-      const turn = atChild(call, `turn ${number}`)
+      const turn = { ...atChild(call, `turn ${number}`), meter }
+      const renewed = toolbox.renewed()
+      if (renewed) toolbox = yield* renewed
       const request: ModelRequest = {
         agent: agent.name,
         ...settings,
@@ -77,13 +110,23 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
         turns: [...opening.shots, ...history, ...corrections],
         prefill: number === 1 && !constrained ? agent.prefill : undefined,
         tools: constrained ? [] : toolbox.offered(history),
+        ...(constrained && toolbox.tools.size > 0 && { withheld: toolbox.offered(history) }),
         format: constrained ? output : undefined,
+        window: configuredWindow(agent, settings, call),
       }
-      const { message, finishReason, stats = noStats, usage: used } = yield* ask(request, turn)
-      usage = {
-        inputTokens: usage.inputTokens + used.inputTokens,
-        outputTokens: usage.outputTokens + used.outputTokens,
+      const layout = {
+        before: opening.shots,
+        history,
+        after: corrections,
+        recall: recall?.spec,
+        meter: call.meter,
       }
+      const answer = yield* ask(request, turn, {
+        through: (whole, ...rest) => window.answer(whole, layout, ...rest),
+      })
+      window.note(answer, request)
+      const { message, finishReason, stats = noStats } = answer
+      const own = (usage = addUsage(usage, answer.usage))
       const text = textOf(message)
       const toolCalls = partsTagged(message, "ToolCall")
       if (isIncomplete(finishReason) && (toolCalls.length > 0 || !(call.options.partial ?? agent.partial))) {
@@ -97,7 +140,13 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
         const why = `The reply of agent ${agent.name} ${endings[finishReason]}${refusal}${unrun}`
         return yield* new IncompleteReply({ feature: agent.name, reason: finishReason, text, message: why })
       }
-      const said = { ...message, metadata: { ...message.metadata, featuresmith: { stats } } }
+      const said = (): Message => ({
+        ...message,
+        metadata: {
+          ...message.metadata,
+          featuresmith: { ...message.metadata?.featuresmith, stats, ...window.markFor(history.length) },
+        },
+      })
       const result = (
         more?: { text: string; toolCalls: Array<ToolCall> } | { output: unknown },
       ): InferenceResult =>
@@ -105,7 +154,7 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
           text,
           thinkingText: textOf(message, "Thinking"),
           finishReason,
-          usage,
+          usage: addUsage(call.meter?.usage, own),
           stats,
           history,
           ...more,
@@ -125,21 +174,24 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
           untrusted: true,
           modelSpoke: true,
         }
-        const parts = repeats.note(toolCalls, yield* runToolCalls(toolCalls, toolbox, round))
+        const parts = repeats.note(
+          toolCalls,
+          yield* runToolCalls(toolCalls, { ...toolbox, spare: recall }, round),
+        )
         rejected = []
-        extend(said, { role: "tool", parts })
+        extend(said(), { role: "tool", parts })
         if (agent.router && !output)
-          return result({ text: asText(parts.map((part) => part.result)), toolCalls })
+          return { value: result({ text: asText(parts.map((part) => part.result)), toolCalls }) }
         continue
       }
 
-      const read = output && readOutput(output, text, request.prefill)
-      const inCode = agent.loaded?.output
-      const checked =
-        inCode && read && Result.isSuccess(read) ? yield* Effect.result(inCode.check(read.success)) : read
+      const checked = output && (yield* settleOutput(output, agent.loaded?.output, text, request.prefill))
       if (checked === undefined || Result.isSuccess(checked)) {
-        extend(said)
-        return result(checked && { output: checked.success })
+        extend(said())
+        return {
+          value: result(checked && { output: checked.success.value }),
+          decoded: checked?.success.decoded,
+        }
       }
       const correction = `That answer does not fit the schema: ${checked.failure}. Reply with the corrected JSON only.`
       corrections.push(assistantMessage(text), userMessage(correction))
@@ -152,4 +204,5 @@ export const converse: (conversation: Conversation, call: Call) => Running<Infer
       constrained = true
     }
     return yield* limitExceeded(limits, "turns", `agent ${agent.name} took more turns than`)
-  })
+  },
+)

@@ -1,5 +1,8 @@
 /** An agent's typed output, read from its reply. */
+import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
+import * as Struct from "effect/Struct"
+import type { Codec, Settled } from "../../schema/codec.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
 import { conformText } from "../../schema/validate.ts"
 
@@ -52,4 +55,19 @@ export const readOutput = (
         : Result.fail(why)
     }),
   )
+}
+
+/** With a schema in code, that has the last word on whatever JSON the reply holds. */
+export const settleOutput = (
+  schema: JsonSchema,
+  inCode: Codec | undefined,
+  text: string,
+  prefill: string | undefined,
+): Effect.Effect<Result.Result<Settled, string>> => {
+  const read = readOutput(schema, text, prefill)
+  if (inCode === undefined) return Effect.succeed(Result.map(read, (value) => ({ value })))
+  const loosely = Result.orElse(read, (why) =>
+    Result.mapError(readOutput(Struct.pick(schema, ["type"]), text, prefill), () => why),
+  )
+  return Effect.result(Effect.flatMap(Effect.fromResult(loosely), inCode.fromData))
 }

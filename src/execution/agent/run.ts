@@ -17,15 +17,17 @@ import { toArguments } from "../edge/arguments.ts"
 import { advance } from "../edge/context.ts"
 import { toMessages } from "../edge/turns.ts"
 import { atChild } from "../journal.ts"
+import { Meter } from "../meter.ts"
 import type { Options } from "../options.ts"
 import type { StepsOutcome } from "../workflow/run.ts"
+import { equip } from "./equip.ts"
 import { converse } from "./loop.ts"
+import { asOffered } from "./offered.ts"
 import { forkOf, openingOf, resolveVariables } from "./prompt.ts"
 import { isSetting, optionsForTools, resolveSettings } from "./settings.ts"
-import { openTools, toolboxOf } from "./toolbox.ts"
 
 const workflows = lazyImport(() => import("../workflow/run.ts"))
-const toolSearch = lazyImport(() => import("./tool-search.ts"))
+const threads = lazyImport(() => import("./thread.ts"))
 
 const runHook = (agent: Feature<Agent>, hook: StepList, args: Arguments, call: Call): Running<StepsOutcome> =>
   Effect.flatMap(workflows, ({ runSteps }) => runSteps(agent, hook, args, atChild(call, hook)))
@@ -69,17 +71,17 @@ const offeredSkills = Effect.fnUntraced(function* (agent: Feature<Agent>, prompt
   return names.flatMap((name) => catalog.usable({ kind: "skill", name }) ?? [])
 })
 
-/** Once the model has answered, what it was shown is history too: a resume does not choose again. */
-const asOffered = <A>(name: string, call: Call, choose: Running<A>): Running<A> => {
-  const place = call.place?.child(name)
-  if (place === undefined) return choose
-  if (!call.place?.child("turn 1").hasHistory()) place.forget()
-  return place.once({ _tag: "Note" }, { ...call, listener: undefined }, choose)
-}
-
 export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { named }, outer) {
   const given = { prompt: asText(named.prompt), options: outer.options }
-  const inner = { ...outer, caller: undefined, passesOn: false, hasAttachment: false }
+  const subagents = new Meter(outer.meter, outer.place?.kept("subagents"))
+  const inner = {
+    ...outer,
+    meter: subagents,
+    thread: undefined,
+    caller: undefined,
+    passesOn: false,
+    hasAttachment: false,
+  }
   const { prompt, options } = agent.before.length > 0 ? yield* preparePrompt(agent, named, inner) : given
   const call = { ...inner, options }
   const variables = yield* resolveVariables(agent, named, call)
@@ -108,24 +110,40 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
     lender?.form === "agent"
       ? { ...lender, tools: [...lender.tools, ...agent.tools], mcp: [...lender.mcp, ...agent.mcp] }
       : agent
-  const available = yield* openTools(
+  const toolbox = yield* equip(
     equipped,
+    prompt,
     hasSkills || (equipped !== agent && equipped.skills.length > 0),
     call,
   )
-  const names = yield* asOffered("tools", call, Effect.succeed([...available.keys()]))
-  const listed = toolboxOf(names.flatMap((name) => available.get(name) ?? []))
-  const toolbox = equipped.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
   const { prompt: _, ...payload } = named
   const inherited = Record.filter({ ...payload, ...variables }, Predicate.isNotUndefined)
   const toolOptions = optionsForTools(options, inherited, settings)
-  const history = [...(options.history ?? []), userMessage(opening.user, [images ?? []].flat().map(asText))]
+  const thread =
+    outer.thread === undefined ? undefined : yield* (yield* threads).openThread(outer.thread, agent, call)
+  const task = userMessage(opening.user, [images ?? []].flat().map(asText))
+  const transcript = { history: [...(thread?.earlier ?? options.history ?? []), task] }
 
-  const result = yield* converse(
-    { agent, settings, opening, history, toolbox, toolOptions, output: grammar.success },
-    call,
-  )
-  if (agent.after.length === 0) return { value: result, modelSpoke: true }
+  const conversation = {
+    agent,
+    settings,
+    opening,
+    transcript,
+    toolbox,
+    toolOptions,
+    output: grammar.success,
+    meter: outer.meter,
+  }
+  const talk = converse(conversation, call)
+  // A tool that has run is part of the thread even if no answer follows, or the next call might run it again.
+  const saveWork = () =>
+    thread && transcript.history.at(-1) !== task
+      ? Effect.ignore(thread.save(transcript.history, false))
+      : Effect.void
+  const { value: result, decoded } = yield* thread
+    ? Effect.tap(Effect.onError(talk, saveWork), () => thread.save(transcript.history, true))
+    : talk
+  if (agent.after.length === 0) return { value: result, decoded, modelSpoke: true }
   const context = advance(toArguments([prompt]), result)
   const { value } = yield* runHook(agent, "after", context, {
     ...call,

@@ -62,7 +62,7 @@ const oneAgents = ["isChatMode", "baseDir", "mcpArgs", "partial", "promptSkills"
 /** Whether an option of this name steers an agent, so that no input may take its place. */
 export const isSetting = (key: string): boolean =>
   [...oneAgents, ...samplingKeys].includes(key) ||
-  /^(variables|params|history|model|backend|useAgentSettings|propagate\w+)$/.test(key)
+  /^(variables|params|history|thread|budget|model|backend|useAgentSettings|propagate\w+)$/.test(key)
 
 /** A tool inherits its caller's variables. Model, sampling and backend stay its own unless asked to propagate. */
 export const optionsForTools = (

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { chainOf, LimitExceeded, limitExceeded } from "../../core/errors.ts"
+import { BudgetExceeded, chainOf, LimitExceeded, limitExceeded } from "../../core/errors.ts"
 import type { EventOf } from "../../core/events.ts"
 import type { ToolCall, ToolResult } from "../../core/message.ts"
 import { suggestOrList } from "../../core/suggest.ts"
@@ -11,27 +11,34 @@ import { type Call, emit, type Running, type RunServices } from "../call.ts"
 import { errorMark } from "../edge/turns.ts"
 import { atChild, remembered } from "../journal.ts"
 import { describeFailure, observed } from "../observe.ts"
+import { Illustrated } from "../services.ts"
 import { forModel } from "../tool.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
 
-/** Runaway nesting ends the whole run: told of it, each level's model would only try again. */
-const depthLimitIn = (error: unknown): LimitExceeded | undefined =>
+/** Runaway nesting and a spent budget end the whole run: told of them, each level's model would only try again. */
+const fatalIn = (error: unknown, { meter }: Call): Fatal | undefined =>
   chainOf(error).find(
-    (link): link is LimitExceeded => link instanceof LimitExceeded && link.limit === "depth",
+    (link): link is Fatal =>
+      (link instanceof LimitExceeded && link.limit === "depth") ||
+      (link instanceof BudgetExceeded && meter?.exceeded() !== undefined),
   )
 
-type Response = Pick<EventOf<"ToolResult">, "result" | "failed" | "errorTag">
+type Fatal = LimitExceeded | BudgetExceeded
+
+type Response = Pick<EventOf<"ToolResult">, "result" | "failed" | "errorTag"> & Pick<ToolResult, "images">
 
 const failure = (name: string, why: string): string => `${errorMark} ${name}: ${why}`
 
 const respond = Effect.fnUntraced(function* (tool: Tool, toolCall: ToolCall, call: Call) {
   const { limits, secrets } = call.catalog.config
   const outcome = yield* Effect.result(tool.run(toolCall, call))
-  const runaway = Result.isFailure(outcome) && depthLimitIn(outcome.failure)
-  if (runaway) return yield* runaway
-  const written = Result.flatMap(outcome, (value) => forModel(value, secrets))
+  const fatal = Result.isFailure(outcome) && fatalIn(outcome.failure, call)
+  if (fatal) return yield* fatal
+  const shown =
+    Result.isSuccess(outcome) && outcome.success instanceof Illustrated ? outcome.success : undefined
+  const written = Result.flatMap(outcome, (value) => forModel(shown?.text ?? value, secrets))
   const response: Response = Result.isSuccess(written)
-    ? { result: written.success, failed: false }
+    ? { result: written.success, failed: false, ...(shown && { images: shown.images }) }
     : {
         result: secrets.redact(failure(toolCall.name, messageOf(written.failure))),
         failed: true,
@@ -47,14 +54,14 @@ const respond = Effect.fnUntraced(function* (tool: Tool, toolCall: ToolCall, cal
   return response
 })
 
-const answer = (toolCall: ToolCall, { tools }: Toolbox, outer: Call): Running<ToolResult, LimitExceeded> => {
+const answer = (toolCall: ToolCall, { tools, spare }: Toolbox, outer: Call): Running<ToolResult, Fatal> => {
   const { id, name } = toolCall
-  const tool = tools.get(name)
+  const tool = tools.get(name) ?? (spare?.spec.name === name ? spare : undefined)
   const type = tool?.type ?? "unknown"
   const opening = () => ({ _tag: "ToolCall", call: toolCall, type }) as const
   return observed(outer, opening, undefined, (call) => {
     // What has finished is kept, even if the agent has lost that tool since.
-    const responded = remembered<Response, LimitExceeded, RunServices>(
+    const responded = remembered<Response, Fatal, RunServices>(
       { _tag: "Tool", call: toolCall, server: tool?.server },
       call,
       tool
@@ -65,7 +72,7 @@ const answer = (toolCall: ToolCall, { tools }: Toolbox, outer: Call): Running<To
             errorTag: "FeatureNotFound",
           }),
     )
-    return Effect.map(responded, (response): ToolResult => {
+    return Effect.map(responded, ({ images, ...response }): ToolResult => {
       emit(call, { _tag: "ToolResult", call: toolCall, type, ...response })
       const { result, failed } = response
       return {
@@ -74,6 +81,7 @@ const answer = (toolCall: ToolCall, { tools }: Toolbox, outer: Call): Running<To
         name,
         result,
         failed,
+        ...(images && { images }),
         metadata: { featuresmith: { from: call.from, type } },
       }
     })
@@ -85,7 +93,7 @@ export const runToolCalls: (
   toolCalls: ReadonlyArray<ToolCall>,
   toolbox: Toolbox,
   call: Call,
-) => Running<Array<ToolResult>, LimitExceeded> = Effect.fnUntraced(function* (toolCalls, toolbox, call) {
+) => Running<Array<ToolResult>, Fatal> = Effect.fnUntraced(function* (toolCalls, toolbox, call) {
   const run = (toolCall: ToolCall) =>
     answer(toolCall, toolbox, atChild(call, String(toolCalls.indexOf(toolCall))))
   const overlapping =

@@ -3,9 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import { type FeatureNotFound, invalidInput, McpError } from "../../core/errors.ts"
+import { type FeatureNotFound, InvalidInput, invalidInput, McpError } from "../../core/errors.ts"
 import type { Message, ToolCall } from "../../core/message.ts"
 import { readUnsettled } from "../../core/numerals.ts"
+import type { Named } from "../../core/plain.ts"
 import { substanceOf } from "../../core/result.ts"
 import { didYouMean, suggestOrList } from "../../core/suggest.ts"
 import { asText } from "../../core/text.ts"
@@ -20,7 +21,7 @@ import type { Call, Running } from "../call.ts"
 import { loadFeature } from "../declared.ts"
 import { execute, type Order } from "../execute.ts"
 import { whenReady } from "../journal.ts"
-import { McpClients, type McpTool } from "../services.ts"
+import { McpClients, type McpOffer, type McpTool } from "../services.ts"
 import { asTool, notAnObject, wireName } from "../tool.ts"
 
 export interface Tool {
@@ -38,6 +39,8 @@ export interface Tool {
 
 export interface Toolbox {
   readonly tools: ReadonlyMap<string, Tool>
+  /** One that is offered only at times, and so is in no list of the others. */
+  readonly spare?: Tool | undefined
   /** What the next request shows the model. */
   readonly offered: (history: ReadonlyArray<Message>) => ReadonlyArray<ToolSpec>
 }
@@ -92,29 +95,32 @@ const forListedSkills = (tool: Tool, { skills }: Feature<Agent>): Tool => ({
   },
 })
 
+const mcpArguments = (tool: McpTool, given: unknown): Effect.Effect<Named, InvalidInput> => {
+  const checked = conform(enforceable(tool.parameters), given, {
+    coerce: true,
+    defaults: false,
+    bigints: true,
+  })
+  const input = Result.getOrUndefined(checked)
+  return Predicate.isObject(input)
+    ? Effect.succeed(input)
+    : Effect.fail(
+        invalidInput(
+          { kind: "tool", name: tool.name },
+          Result.isFailure(checked) ? checked.failure : notAnObject(given),
+        ),
+      )
+}
+
 const mcpTool = (tool: McpTool, name: string, ask: boolean): Tool => ({
   spec: { name, description: tool.description, parameters: tool.parameters },
   type: "mcp",
   parallel: true,
   run: Effect.fnUntraced(function* (toolCall, call) {
-    const { id, arguments: given } = toolCall
-    const checked = conform(enforceable(tool.parameters), exactArguments(toolCall), {
-      coerce: true,
-      defaults: false,
-      bigints: true,
-    })
-    const input = Result.getOrUndefined(checked)
-    if (!Predicate.isObject(input)) {
-      const problem = Result.isFailure(checked) ? checked.failure : notAnObject(given)
-      return yield* invalidInput({ kind: "tool", name: tool.name }, problem)
-    }
-    if (ask)
-      yield* requireApproval(
-        { kind: "mcp", name: tool.name, input, from: call.from, toolCallId: id },
-        undefined,
-        call,
-      )
-    return yield* whenReady(call, tool.call(input))
+    const input = yield* mcpArguments(tool, exactArguments(toolCall))
+    const request = { kind: "mcp", name: tool.name, input, from: call.from, toolCallId: toolCall.id } as const
+    const edit = ask ? yield* requireApproval(request, undefined, call) : undefined
+    return yield* whenReady(call, tool.call(edit ? yield* mcpArguments(tool, edit.input) : input))
   }),
 })
 
@@ -131,7 +137,8 @@ const withExtraArguments = (server: McpServer, mcpArgs: unknown): McpServer => {
 }
 
 const allowedTools = Effect.fnUntraced(function* (server: McpServer, { options }: Call) {
-  const served = yield* (yield* McpClients).toolsOf(withExtraArguments(server, options.mcpArgs))
+  const offer = yield* (yield* McpClients).toolsOf(withExtraArguments(server, options.mcpArgs))
+  const served = offer.tools
   const names = served.map(({ name }) => name)
   const absent = server.tools?.find(({ name }) => !names.includes(name))
   if (absent) {
@@ -141,12 +148,13 @@ const allowedTools = Effect.fnUntraced(function* (server: McpServer, { options }
       message: `The MCP server "${server.name}" has no tool "${absent.name}"; ${hint}`,
     })
   }
-  return served.flatMap((tool) => {
+  const allowed = served.flatMap((tool) => {
     const listed = server.tools?.filter(({ name }) => name === tool.name) ?? []
     return server.tools === undefined || listed.length > 0
       ? [{ tool, server, ask: listed.some(({ ask }) => ask) }]
       : []
   })
+  return { offer, allowed }
 })
 
 /** By the name that the model sees. */
@@ -154,27 +162,30 @@ export const openTools: (
   agent: Feature<Agent>,
   hasSkills: boolean,
   call: Call,
-) => Effect.Effect<ReadonlyMap<string, Tool>, McpError | FeatureNotFound, Scope.Scope | McpClients> =
-  Effect.fnUntraced(function* (agent, hasSkills, call) {
-    const tools = new Map<string, Tool>()
-    // A tool that is listed twice asks if either entry does.
-    const asks = new Map<string, boolean>()
-    for (const { name, ask } of [...agent.tools, ...(hasSkills ? [{ name: "load-skill", ask: false }] : [])])
-      asks.set(name, ask || !!asks.get(name))
-    for (const [listed, ask] of asks) {
-      const feature = call.catalog.tool(listed)
-      const name = wireName(listed, tools)
-      if (feature === undefined) continue
-      const tool = featureTool(yield* loadFeature(feature, call.catalog), name, ask, call.catalog)
-      const isOwnChoice = agent.skills === "auto" || agent.tools.some((each) => each.name === listed)
-      tools.set(name, isOwnChoice ? tool : forListedSkills(tool, agent))
-    }
-    const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
-      concurrency: "unbounded",
-    })
-    for (const { tool, server, ask } of served.flat()) {
-      const name = wireName(tool.name, tools, server.name)
-      tools.set(name, { ...mcpTool(tool, name, ask), server: server.transport })
-    }
-    return tools
+) => Effect.Effect<
+  { readonly tools: ReadonlyMap<string, Tool>; readonly servers: ReadonlyArray<McpOffer> },
+  McpError | FeatureNotFound,
+  Scope.Scope | McpClients
+> = Effect.fnUntraced(function* (agent, hasSkills, call) {
+  const tools = new Map<string, Tool>()
+  // A tool that is listed twice asks if either entry does.
+  const asks = new Map<string, boolean>()
+  for (const { name, ask } of [...agent.tools, ...(hasSkills ? [{ name: "load-skill", ask: false }] : [])])
+    asks.set(name, ask || !!asks.get(name))
+  for (const [listed, ask] of asks) {
+    const feature = call.catalog.tool(listed)
+    const name = wireName(listed, tools)
+    if (feature === undefined) continue
+    const tool = featureTool(yield* loadFeature(feature, call.catalog), name, ask, call.catalog)
+    const isOwnChoice = agent.skills === "auto" || agent.tools.some((each) => each.name === listed)
+    tools.set(name, isOwnChoice ? tool : forListedSkills(tool, agent))
+  }
+  const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
+    concurrency: "unbounded",
   })
+  for (const { tool, server, ask } of served.flatMap(({ allowed }) => allowed)) {
+    const name = wireName(tool.name, tools, server.name)
+    tools.set(name, { ...mcpTool(tool, name, ask), server: server.transport })
+  }
+  return { tools, servers: served.map(({ offer }) => offer) }
+})

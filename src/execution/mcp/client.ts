@@ -1,31 +1,36 @@
 /** Connections to MCP servers: one for each distinct server, shared by the runs of a layer. */
 import {
-  type CallToolResult,
   Client,
   type jsonSchemaValidator,
+  ProtocolError,
+  SdkHttpError,
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client"
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as RcMap from "effect/RcMap"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import { isDeepStrictEqual } from "node:util"
 import { toData } from "../../core/data.ts"
 import { McpError } from "../../core/errors.ts"
 import type { Limits } from "../../core/limits.ts"
-import { messageOf, parseJson } from "../../core/text.ts"
+import type { Named } from "../../core/plain.ts"
+import { messageOf } from "../../core/text.ts"
 import { expandEnvironment } from "../../definition/environment.ts"
 import type { McpServer } from "../../definition/feature.ts"
 import { rootCause } from "../../platform/files.ts"
+import { onFirstUse } from "../../platform/libraries.ts"
 import { version } from "../../platform/package.ts"
 import { isWindows, type ProcessesShape } from "../../platform/processes.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
-import type { McpClientsShape, McpTool } from "../services.ts"
+import { Illustrated, type McpClientsShape, type McpTool } from "../services.ts"
+import { imagesIn, textIn } from "./result.ts"
 import { groupTransport } from "./stdio.ts"
 
 export interface ClientSetting {
@@ -99,38 +104,15 @@ const transportOf = (
     : groupTransport(launch, processes, limits.processOutput, onStderr)
 }
 
-/** The SDK has parsed the result, so a long integer's last digits are gone. A model must not take it for an id. */
-const unrounded = (_: string, value: unknown): unknown =>
-  Number.isInteger(value) && !Number.isSafeInteger(value)
-    ? `<about ${Number(value).toPrecision(15)}; its exact digits were lost>`
-    : value
-
 /** A call that has done its work is no failure for what its result's schema says, and nothing here relies on that. */
 const unchecked: jsonSchemaValidator = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 }
 
-const resultText = ({ content, structuredContent }: CallToolResult): string => {
-  const forModels = content.filter(({ annotations }) => annotations?.audience?.includes("assistant") ?? true)
-  const parts = forModels.map((part) => {
-    if (part.type === "text") return part.text
-    if (part.type === "resource")
-      return "text" in part.resource ? part.resource.text : `[binary resource ${part.resource.uri}]`
-    return part.type === "resource_link" ? `[resource ${part.uri}]` : `[${part.type} ${part.mimeType}]`
-  })
-  // Most servers give the same twice, some under a key of its own.
-  const values = Predicate.isObject(structuredContent) ? Object.values(structuredContent) : []
-  const forms = [structuredContent, ...(values.length === 1 ? values : [])]
-  const isSaid = parts.some((text) =>
-    forms.some((form) => form === text || isDeepStrictEqual(form, Result.getOrUndefined(parseJson(text)))),
-  )
-  return [
-    ...parts,
-    ...(isSaid || structuredContent === undefined ? [] : [JSON.stringify(structuredContent, unrounded)]),
-  ]
-    .filter(Boolean)
-    .join("\n")
-}
+/** The protocol says 404. Many servers say 400. */
+const isSessionGone = (cause: unknown): boolean =>
+  cause instanceof SdkHttpError &&
+  (cause.status === 404 || (cause.status === 400 && /session/i.test(cause.message)))
 
 const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSetting, onLost: () => void) {
   const secrets: Expanded = new Map()
@@ -142,11 +124,14 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
       message: mask(around.redact(said), secrets),
     })
   }
+  let changes = 0
+  let onListChanged = (): void => {}
   // Over stdio, a probe for the newer protocol ends some older servers.
   const client = new Client(
     { name: "featuresmith", version },
     {
       jsonSchemaValidator: unchecked,
+      listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: () => onListChanged() } },
       versionNegotiation: { mode: "url" in server.transport ? "auto" : "legacy" },
     },
   )
@@ -160,17 +145,26 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
       await Promise.allSettled([client.close(), transport.close()])
     }),
   )
-  const { tools } = yield* Effect.tryPromise({
-    try: async (signal) => {
-      const patience = { signal, timeout: server.timeout ?? startMillis }
-      await client.connect(transport, patience)
-      return client.listTools(undefined, patience)
-    },
+  const patience = (signal: AbortSignal) => ({ signal, timeout: server.timeout ?? startMillis })
+  yield* Effect.tryPromise({
+    try: (signal) => client.connect(transport, patience(signal)),
     catch: failure("to start"),
   })
+  const [listed, forgetList] = yield* Effect.cachedInvalidateWithTTL(
+    Effect.tryPromise({
+      try: (signal) => client.listTools(undefined, patience(signal)),
+      catch: failure("to list its tools"),
+    }),
+    (exit) => (Exit.isSuccess(exit) ? Infinity : 0),
+  )
+  onListChanged = () => {
+    changes++
+    Effect.runSync(forgetList)
+  }
   client.onclose = onLost
 
-  const call = (name: string, args: Readonly<Record<string, unknown>>): Effect.Effect<string, McpError> =>
+  /** Gives `undefined` if the server has forgotten the session, and so has not run the tool. */
+  const call = (name: string, args: Named): Effect.Effect<string | Illustrated | undefined, McpError> =>
     Effect.tryPromise({
       // Asking for progress is what lets a long call keep itself alive.
       try: (signal) =>
@@ -183,25 +177,42 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
             onprogress: () => {},
           },
         ),
-      catch: (cause) => {
-        if ("url" in server.transport) onLost()
-        return failure(`in ${name}`)(cause)
-      },
+      catch: identity,
     }).pipe(
-      Effect.flatMap((result) =>
-        result.isError
-          ? Effect.fail(new McpError({ server: server.name, message: mask(resultText(result), secrets) }))
-          : Effect.succeed(mask(resultText(result), secrets, credential)),
-      ),
+      Effect.matchEffect({
+        onFailure: (cause) => {
+          // A server that answers with an error of the protocol is alive and well.
+          if ("url" in server.transport && !(cause instanceof ProtocolError)) onLost()
+          return transport.sessionId !== undefined && isSessionGone(cause)
+            ? Effect.undefined
+            : Effect.fail(failure(`in ${name}`)(cause))
+        },
+        onSuccess: (result) => {
+          if (result.isError)
+            return Effect.fail(new McpError({ server: server.name, message: mask(textIn(result), secrets) }))
+          const [text, images] = [mask(textIn(result), secrets, credential), imagesIn(result)]
+          return Effect.succeed(images.length > 0 ? new Illustrated(text, images) : text)
+        },
+      }),
     )
 
-  // A server's schema may use keywords beyond ours, and goes to the model whole.
-  const specs = tools.map(({ name, description = "", inputSchema }) => ({
-    name,
-    description,
-    parameters: inputSchema as JsonSchema,
-  }))
-  return { specs, call }
+  const instructions = client.getInstructions()?.trim()
+  const offer = Effect.suspend(() => {
+    const seen = changes
+    // A server's schema may use keywords beyond ours, and goes to the model whole.
+    return Effect.map(listed, ({ tools }) => ({
+      specs: tools.map(({ name, description = "", inputSchema }) => ({
+        name,
+        description,
+        parameters: inputSchema as JsonSchema,
+      })),
+      instructions: instructions
+        ? `The MCP server "${server.name}" says of its tools:\n${mask(instructions, secrets, credential)}`
+        : undefined,
+      hasChanged: () => changes !== seen,
+    }))
+  })
+  return { offer, call }
 })
 
 export const makeMcpClients: (
@@ -213,19 +224,35 @@ export const makeMcpClients: (
     Effect.Success<ReturnType<typeof connect>>,
     McpError
   > = yield* RcMap.make({
-    lookup: (key: string) => connect(JSON.parse(key), around, () => void Effect.runFork(forget(key))),
+    lookup: (key: string) => {
+      // Each call that was in flight finds the same loss, and must not discard the next connection for it.
+      const onLost = onFirstUse(() => Effect.runFork(forget(key)))
+      return connect(JSON.parse(key), around, () => void onLost())
+    },
     idleTimeToLive: around.idle,
   })
   // A server that failed or died is started anew for the next call.
   const connection = (key: string) => Effect.onError(RcMap.get(connections, key), () => forget(key))
 
-  return (server) => {
+  return Effect.fnUntraced(function* (server) {
     const key = JSON.stringify({ ...server, tools: [] })
-    return Effect.map(connection(key), ({ specs }) =>
-      specs.map((spec): McpTool => ({
-        ...spec,
-        call: (args) => Effect.scoped(Effect.flatMap(connection(key), ({ call }) => call(spec.name, args))),
-      })),
-    )
-  }
+    const { specs, ...offer } = yield* (yield* connection(key)).offer
+    const call = (name: string, args: Named) => {
+      const once = Effect.scoped(Effect.flatMap(connection(key), (open) => open.call(name, args)))
+      const gone = () =>
+        new McpError({
+          server: server.name,
+          message: `The MCP server "${server.name}" keeps forgetting its session`,
+        })
+      return Effect.filterOrFail(
+        Effect.filterOrElse(once, Predicate.isNotUndefined, () => once),
+        Predicate.isNotUndefined,
+        gone,
+      )
+    }
+    return {
+      ...offer,
+      tools: specs.map((spec): McpTool => ({ ...spec, call: (args) => call(spec.name, args) })),
+    }
+  })
 })

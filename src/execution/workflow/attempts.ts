@@ -3,7 +3,14 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Schedule from "effect/Schedule"
-import { chainOf, LimitExceeded, Refused, TimedOut } from "../../core/errors.ts"
+import {
+  BudgetExceeded,
+  chainOf,
+  ContextOverflow,
+  LimitExceeded,
+  Refused,
+  TimedOut,
+} from "../../core/errors.ts"
 import type { Step } from "../../definition/feature.ts"
 import { type Call, emit, type Running } from "../call.ts"
 import { describeFailure } from "../observe.ts"
@@ -15,7 +22,9 @@ const backOff = Schedule.min([Schedule.exponential("250 millis"), Schedule.space
 /** Trying again cannot mend an input or a limit, and must not wear down a refusal. */
 const worthRetrying = (error: unknown): boolean =>
   !Predicate.isTagged(error, "InvalidInput") &&
-  !chainOf(error).some((link) => link instanceof Refused || link instanceof LimitExceeded)
+  !chainOf(error).some((link) =>
+    [Refused, LimitExceeded, BudgetExceeded, ContextOverflow].some((kind) => link instanceof kind),
+  )
 
 const timeLimited = <A>(millis: number, label: string, attempt: Running<A>): Running<A> => {
   const message = `${label} timed out after ${Duration.format(Duration.millis(millis))}`

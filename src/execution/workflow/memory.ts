@@ -6,8 +6,9 @@ import { isDeepStrictEqual } from "node:util"
 import { chainOf } from "../../core/errors.ts"
 import { keyOf } from "../../core/kinds.ts"
 import type { Step } from "../../definition/feature.ts"
+import { isYes, Verdict } from "../approval.ts"
 import { type Call, emit, type Running } from "../call.ts"
-import type { CodeCall, JournalShape, Place, Work } from "../journal.ts"
+import type { CodeCall, JournalShape, Kept, Place, Work } from "../journal.ts"
 
 export class MemoryPlace implements Place {
   readonly runId = undefined
@@ -17,7 +18,8 @@ export class MemoryPlace implements Place {
   readonly #calls = new Map<string, Array<{ readonly call: CodeCall; readonly place: MemoryPlace }>>()
   #key: string | undefined
   #finished: Effect.Effect<unknown> | undefined
-  #approved = false
+  #approval: Verdict | undefined
+  #text: string | undefined
   /** The script called more after the failure that ended it, which may have undone what is kept here. */
   #cleanedUpAfter: Running | undefined
 
@@ -33,6 +35,11 @@ export class MemoryPlace implements Place {
     const child = this.#children.get(name) ?? new MemoryPlace()
     this.#children.set(name, child)
     return child
+  }
+
+  kept(name: string): Kept {
+    const place = this.child(name)
+    return { text: place.#text, write: (text) => void (place.#text = text) }
   }
 
   steps(): (step: Step) => Place {
@@ -86,7 +93,10 @@ export class MemoryPlace implements Place {
     this.#finished = undefined
   }
 
-  decide(...[, , , ask]: Parameters<Place["decide"]>): Effect.Effect<boolean> | undefined {
-    return this.#approved ? Effect.succeed(true) : ask && Effect.map(ask, (yes) => (this.#approved = yes))
+  decide(...[, , , ask]: Parameters<Place["decide"]>): Effect.Effect<Verdict> | undefined {
+    if (this.#approval) return Effect.succeed(this.#approval)
+    return (
+      ask && Effect.tap(ask, (verdict) => Effect.sync(() => isYes(verdict) && (this.#approval = verdict)))
+    )
   }
 }

@@ -1,7 +1,7 @@
 /** Runs a list of steps: a workflow's own, or an agent's hooks. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { invalidInput, limitExceeded, StepError } from "../../core/errors.ts"
+import { BudgetExceeded, invalidInput, limitExceeded, StepError } from "../../core/errors.ts"
 import type { Named } from "../../core/plain.ts"
 import { messageOf } from "../../core/text.ts"
 import {
@@ -31,7 +31,7 @@ import { observed, subcall } from "../observe.ts"
 import { type Options, withChanges } from "../options.ts"
 import { withAttempts } from "./attempts.ts"
 import { MemoryPlace } from "./memory.ts"
-import { argumentsFrom, holds, type Lookup, render, vouchedFor } from "./values.ts"
+import { argumentsFrom, holds, type Lookup, render, settingsOf, vouchedFor } from "./values.ts"
 
 /** What a step runs with. */
 interface StepScope {
@@ -74,6 +74,8 @@ const callOnce = (
   const rendered = step.with && argumentsFrom(step.with, feature, lookup)
   if (rendered && Result.isFailure(rendered)) return Effect.fail(invalidInput(feature, rendered.failure))
   const input = rendered ? rendered.success : item ? item.value : new HandedOn(scope.context())
+  const settings = settingsOf(step, lookup, outer)
+  if (Result.isFailure(settings)) return Effect.fail(invalidInput(feature, settings.failure))
   const untrusted = outer.untrusted || outer.modelSpoke
   const vouched =
     untrusted && step.with && (feature.form === "command" || feature.form === "python")
@@ -87,6 +89,7 @@ const callOnce = (
   }
   return execute(feature, order, {
     ...outer,
+    ...settings.success,
     place: place ?? (step.retry > 0 ? new MemoryPlace() : undefined),
     passesOn: outer.passesOn && !item,
     untrusted,
@@ -163,7 +166,8 @@ const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepResult>
     },
     onFailure: (reason) => {
       // A branch has already named itself.
-      if (step._tag === "Parallel" && reason instanceof StepError) return reason
+      if ((step._tag === "Parallel" && reason instanceof StepError) || reason instanceof BudgetExceeded)
+        return reason
       const stepName = step._tag === "Parallel" ? label : step.target.name
       const message = `${owner.kind} ${owner.name}, step ${number} (${label}): ${messageOf(reason)}`
       return new StepError({ message, workflow: owner.name, step: number, stepName, reason })

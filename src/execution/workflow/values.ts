@@ -4,9 +4,10 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { substanceOf } from "../../core/result.ts"
 import { asText, messageOf, tryText } from "../../core/text.ts"
-import type { Feature } from "../../definition/feature.ts"
+import type { CallStep, Feature } from "../../definition/feature.ts"
 import { piecesOf, type Reference, soleReference } from "../../definition/reference.ts"
 import { briefly } from "../../schema/decode.ts"
+import type { Call } from "../call.ts"
 
 /** The value of a step id, `input` or `item`. */
 export type Lookup = (root: string) => unknown
@@ -97,3 +98,25 @@ export const vouchedFor = (template: object, rendered: unknown, trustInput: bool
       })
       .map(([key]) => (Predicate.hasProperty(rendered, key) ? rendered[key] : undefined)),
   )
+
+const noThread = Result.succeed({ thread: undefined })
+
+/** What a step's `model`, `backend` and `thread` change of its call. */
+export const settingsOf = (
+  step: CallStep,
+  lookup: Lookup,
+  outer: Call,
+): Result.Result<Partial<Call>, string> => {
+  if ((step.model ?? step.backend ?? step.thread) === undefined) return noThread
+  return Result.flatMap(render([step.model, step.backend, step.thread], lookup), (rendered) => {
+    const [model = outer.options.model, backend = outer.options.backend, named] = [rendered]
+      .flat()
+      .map((value) => (Predicate.isNullish(value) ? undefined : asText(value)))
+    if (Predicate.isString(step.thread) && !named)
+      return Result.fail(`its thread, ${step.thread}, has no value`)
+    return Result.succeed({
+      options: { ...outer.options, model, backend },
+      thread: step.thread === true ? outer.thread : named,
+    })
+  })
+}

@@ -2,8 +2,22 @@
 # tool
 description: Merge the reviews of several files into one verdict, the gravest findings first
 arguments:
-  files: { type: array, required: true }
-  reviews: { type: array, required: true }
+  files:
+    required: true
+    items: { properties: { path: { type: string, required: true } } }
+  reviews:
+    required: true
+    items:
+      properties:
+        output:
+          required: true
+          properties:
+            findings:
+              required: true
+              items:
+                properties:
+                  severity: { enum: [high, low], required: true }
+                  problem: { type: string, required: true }
 */
 import type { ActionArgs } from "featuresmith"
 

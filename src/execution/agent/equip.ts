@@ -1,0 +1,40 @@
+/** Puts an agent's tools together for its loop. */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { FeatureError } from "../../core/errors.ts"
+import type { Agent, Feature } from "../../definition/feature.ts"
+import { lazyImport } from "../../platform/lazy.ts"
+import type { Call, RunServices } from "../call.ts"
+import { asOffered } from "./offered.ts"
+import { openTools, type Tool, type Toolbox, toolboxOf } from "./toolbox.ts"
+
+const toolSearch = lazyImport(() => import("./tool-search.ts"))
+
+type Equipping = Effect.Effect<Equipment, FeatureError, RunServices | Scope.Scope>
+
+export interface Equipment extends Toolbox {
+  /** What its MCP servers tell a model. */
+  readonly instructions: ReadonlyArray<string>
+  /** Once a server has changed its list of tools: the tools as they are now. */
+  readonly renewed: () => Equipping | undefined
+}
+
+export const equip = (agent: Feature<Agent>, prompt: string, hasSkills: boolean, call: Call): Equipping => {
+  const open = (
+    choose: (
+      tools: ReadonlyMap<string, Tool>,
+    ) => Effect.Effect<ReadonlyArray<string>, FeatureError, RunServices>,
+  ): Equipping =>
+    Effect.gen(function* () {
+      const { tools, servers } = yield* openTools(agent, hasSkills, call)
+      const listed = toolboxOf((yield* choose(tools)).flatMap((name) => tools.get(name) ?? []))
+      const toolbox = agent.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
+      return {
+        ...toolbox,
+        instructions: servers.flatMap(({ instructions }) => instructions ?? []),
+        renewed: () => (servers.some(({ hasChanged }) => hasChanged()) ? open(all) : undefined),
+      }
+    })
+  const all = (tools: ReadonlyMap<string, Tool>) => Effect.succeed([...tools.keys()])
+  return open((tools) => asOffered("tools", call, all(tools)))
+}

@@ -1,0 +1,48 @@
+/** An agent's call on a thread: what it reads before, and what it adds after. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { invalidInput } from "../../core/errors.ts"
+import { assistantMessage, type Message } from "../../core/message.ts"
+import type { Feature } from "../../definition/feature.ts"
+import type { Call, Running } from "../call.ts"
+import { Threads } from "../threads.ts"
+import { asOffered } from "./offered.ts"
+
+const longestId = 500
+
+export interface OpenThread {
+  readonly earlier: ReadonlyArray<Message>
+  /** Given the whole conversation as the call has left it. */
+  readonly save: (history: ReadonlyArray<Message>, isAnswered: boolean) => Running<void>
+}
+
+export const openThread: (id: string, agent: Feature, call: Call) => Running<OpenThread> = Effect.fnUntraced(
+  function* (id, agent, call) {
+    if (
+      !Predicate.isString(id) ||
+      id.length === 0 ||
+      id.length > longestId ||
+      id.includes("\0") ||
+      !id.isWellFormed()
+    )
+      return yield* invalidInput(agent, `a thread's id must be 1 to ${longestId} characters of text`)
+    const threads = yield* Threads
+    // A resume sees the thread as it was, and replaces what it has added.
+    const { upTo, key } = yield* asOffered(
+      "thread",
+      call,
+      Effect.map(threads.position(id), (upTo) => ({ upTo, key: crypto.randomUUID() })),
+    )
+    const earlier = upTo === 0 ? [] : yield* threads.read(id, upTo)
+    return {
+      earlier,
+      save: (history, isAnswered) => {
+        const added = history.slice(earlier.length)
+        // Some servers refuse a user's message straight after a tool's.
+        const messages =
+          added.at(-1)?.role === "tool" ? [...added, assistantMessage("[No answer followed.]")] : added
+        return threads.save(id, { key, run: call.place?.runId ?? "", messages, isAnswered })
+      },
+    }
+  },
+)
