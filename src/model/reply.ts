@@ -4,7 +4,7 @@
  */
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
-import { LimitExceeded, limitExceeded } from "../core/errors.ts"
+import { type LimitExceeded, limitExceeded } from "../core/errors.ts"
 import type { Delta } from "../core/events.ts"
 import type { Limits } from "../core/limits.ts"
 import { assistantMessage } from "../core/message.ts"

@@ -180,3 +180,20 @@ it("gives actions the config's layer, its own SqlClient too, and decodes a resul
   expect([result, refusal._tag]).toEqual([{ next: new Date(1), engine: "SQLite" }, "InvalidInput"])
   expect(JSON.parse((await cluster.cli(p, "run", "ask", at)).stdout).next).toBe(new Date(1).toISOString())
 })
+
+it("keeps a thread in the database, for every worker", async () => {
+  const server = await modelServer(["ok"])
+  const files = { ...server.config(), "agents/a.yml": 'prompt: "{prompt}"' }
+  const [here, there] = [project(files), project(files)]
+  const { worker, cli, use } = newCluster()
+  const first = await worker(here)
+  await Promise.all(["one", "two"].map((prompt) => cli(here, "run", "a", prompt, "--thread", "t")))
+  first.child.kill("SIGTERM")
+  await first.ended
+  await worker(there)
+  await cli(there, "run", "a", "three", "--thread", "t")
+  const seen = server.requests[2].messages.map(({ content }: any) => content)
+  expect(seen.toSorted()).toEqual(["ok", "ok", "one", "three", "two"])
+  expect(await use(here, ({ threads }) => threads.list())).toMatchObject([{ id: "t", messages: 6 }])
+  expect(await use(here, ({ threads }) => Effect.andThen(threads.delete("t"), threads.read("t")))).toEqual([])
+})

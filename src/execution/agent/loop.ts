@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import { FeatureError, IncompleteReply, invalidOutput, limitExceeded } from "../../core/errors.ts"
+import { type FeatureError, IncompleteReply, invalidOutput, limitExceeded } from "../../core/errors.ts"
 import {
   assistantMessage,
   type Message,
@@ -19,7 +19,7 @@ import type { Settled } from "../../schema/codec.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
 import { type Call, emit, type RunServices } from "../call.ts"
 import { atChild } from "../journal.ts"
-import { Meter } from "../meter.ts"
+import { type Meter } from "../meter.ts"
 import type { Options } from "../options.ts"
 import { wireName } from "../tool.ts"
 import { ask } from "./ask.ts"

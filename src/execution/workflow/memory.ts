@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from "node:util"
 import { chainOf } from "../../core/errors.ts"
 import { keyOf } from "../../core/kinds.ts"
 import type { Step } from "../../definition/feature.ts"
-import { isYes, Verdict } from "../approval.ts"
+import { isYes, type Verdict } from "../approval.ts"
 import { type Call, emit, type Running } from "../call.ts"
 import type { CodeCall, JournalShape, Kept, Place, Work } from "../journal.ts"
 
