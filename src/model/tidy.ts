@@ -47,6 +47,8 @@ const saysSomething = (part: Part): boolean =>
 
 export const tidy: (message: Message) => Message = memoize((message: Message) => {
   const parts = message.parts.map(tidyPart)
+  if (message.role === "user" && parts.some(saysSomething))
+    return { ...message, parts: parts.filter(saysSomething) }
   if (message.role !== "assistant" || parts.some(saysSomething)) return { ...message, parts }
   return {
     ...message,

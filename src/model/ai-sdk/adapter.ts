@@ -1,6 +1,7 @@
 /** Any AI SDK provider's model, as one of ours. */
 import type { LanguageModelV4, LanguageModelV4StreamPart } from "@ai-sdk/provider"
 import * as Effect from "effect/Effect"
+import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import { chainOf, HttpError, LimitExceeded } from "../../core/errors.ts"
 import type { Limits } from "../../core/limits.ts"
@@ -70,7 +71,7 @@ const take = (
     case "finish": {
       const { unified, raw } = part.finishReason
       // A provider closes a stream that was cut with a finish of its own making.
-      if (unified === "other" && raw === undefined) throw fail("CutStream")
+      if (unified === "interrupted" || (unified === "other" && raw === undefined)) throw fail("CutStream")
       if (!["stop", "length", "content-filter", "tool-calls"].includes(unified))
         throw fail("ServerError", { said: `the reply ended with "${raw ?? unified}"` })
       return reply.finish(nameOf(model), makerOf(model), raw === "refusal" ? raw : unified, part.usage)
@@ -80,20 +81,35 @@ const take = (
   }
 }
 
+/** What has been said already, for each backend. */
+const warnedOf = memoize((_: Patience) => new Set<string>())
+
 const attempt = (
   model: LanguageModelV4,
-  { fail, limits }: Surroundings,
+  { fail, limits, patience }: Surroundings,
   request: ModelRequest,
   onDelta: OnDelta,
 ): Completion => {
   let hasBegun = false
-  return Effect.tryPromise({
+  const unheeded: Array<string> = []
+  const warn = Effect.suspend(() => {
+    const warned = warnedOf(patience)
+    const fresh = unheeded.filter((warning) => !warned.has(warning) && warned.add(warning))
+    return Effect.forEach(fresh, (warning) => Effect.logWarning(warning), { discard: true })
+  })
+  const asked = Effect.tryPromise({
     try: async (abortSignal) => {
       const reply = new PartsAssembler(onDelta)
       const { stream } = await model.doStream({ ...callOptions(request, model), abortSignal })
       hasBegun = true
       let finished: ModelReply | undefined
       for await (const part of stream) {
+        if (part.type === "stream-start")
+          for (const warning of part.warnings)
+            if (warning.type === "unsupported")
+              unheeded.push(
+                `The backend "${request.backend}" does not take ${warning.feature}${warning.details ? `: ${warning.details}` : "; going on without"}`,
+              )
         finished = take(part, reply, model, fail) ?? finished
         const excess = excessOf(reply.bytes, reply.calls, limits)
         if (excess) throw excess
@@ -103,6 +119,7 @@ const attempt = (
     },
     catch: (cause) => failureIn(cause, fail, hasBegun),
   })
+  return Effect.ensuring(asked, warn)
 }
 
 export const completeWith = (

@@ -17,6 +17,7 @@ import {
   type ToolResult,
 } from "../../core/message.ts"
 import type { Named } from "../../core/plain.ts"
+import { valueAt } from "../../schema/decode.ts"
 import { imageBytes } from "../images.ts"
 import type { ModelRequest } from "../model.ts"
 import { metadataFor } from "../parts.ts"
@@ -137,6 +138,7 @@ export const callOptions = (request: ModelRequest, model: Model): LanguageModelV
     reasoning,
     reasoning_effort,
     tool_choice,
+    parallel_tool_calls,
     providerOptions,
     extra,
     min_p: _,
@@ -149,6 +151,10 @@ export const callOptions = (request: ModelRequest, model: Model): LanguageModelV
   const given: Named = Predicate.isObject(providerOptions) ? providerOptions : {}
   // Nothing is kept at the provider, so a conversation can go on at any later time, and with parts of it hidden.
   const defaults = isOpenAi ? { store: false, strictJsonSchema: strict !== undefined } : {}
+  const oneCallAtATime =
+    parallel_tool_calls === false &&
+    (maker === "anthropic" ? { disableParallelToolUse: true } : { parallelToolCalls: false })
+  const toolName = valueAt(tool_choice, ["function", "name"])
   const options = {
     prompt: promptOf(request, model),
     maxOutputTokens: max_tokens,
@@ -173,9 +179,9 @@ export const callOptions = (request: ModelRequest, model: Model): LanguageModelV
         inputSchema: withAllParts(parameters),
         strict: isOpenAi ? false : undefined,
       })),
-      toolChoice: { type: tool_choice ?? "auto" },
+      toolChoice: toolName ? { type: "tool", toolName } : { type: tool_choice ?? "auto" },
     }),
-    providerOptions: { ...given, [maker]: Object.assign(defaults, own, extra, given[maker]) },
+    providerOptions: { ...given, [maker]: Object.assign(defaults, oneCallAtATime, own, extra, given[maker]) },
   }
   // The provider validates what a file has put in them.
   return Record.filter<string, unknown>(options, Predicate.isNotUndefined) as LanguageModelV4CallOptions
