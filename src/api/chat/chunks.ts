@@ -1,9 +1,9 @@
 /** A run's events as the chunks of the AI SDK's UI message stream. */
 import type { EventOf, RunEvent } from "../../core/events.ts"
-import type { ToolCall } from "../../core/message.ts"
+import { type Message, partsTagged, textOf, type ToolCall } from "../../core/message.ts"
 import type { Named } from "../../core/plain.ts"
 import { isInferenceResult, substanceOf } from "../../core/result.ts"
-import { showJson } from "../../core/text.ts"
+import { asText, showJson } from "../../core/text.ts"
 import type { PendingApproval } from "../../durable/errors.ts"
 import { digest } from "../../platform/digest.ts"
 import type { UiPart } from "./request.ts"
@@ -17,6 +17,14 @@ export interface Showing {
   readonly known: ReadonlyArray<UiPart> | undefined
 }
 
+type Some<Tag extends RunEvent["_tag"], Key extends keyof EventOf<Tag>> = Pick<EventOf<Tag>, "callId" | Key>
+
+const finishReasons: Readonly<Record<string, string>> = {
+  length: "length",
+  content_filter: "content-filter",
+  refusal: "content-filter",
+}
+
 export class Chunks {
   readonly #showing: Showing
   /** The open block of each turn. */
@@ -27,10 +35,26 @@ export class Chunks {
   /** By the id of its event. */
   readonly #calls = new Map<string, { readonly id: string; readonly call: ToolCall; readonly from: string }>()
   readonly #seen = new Map<string, number>()
+  /** The agents that had finished before, of whose turns there are no events. */
+  readonly #finished = new Set<string>()
+  /** The calls that have been given an ending. */
+  readonly #settled = new Set<string>()
+  /** The texts that the client has, and that no recorded reply has been matched with yet. */
+  readonly #had: Array<string | undefined>
+  /** A reply of which nothing has been sent. It needs a step if the client lacks its calls. */
+  #passedOver: string | undefined
   #lastSaid: string | undefined
 
   constructor(showing: Showing) {
     this.#showing = showing
+    this.#had = (showing.known ?? []).flatMap(({ type, text }) => (type === "text" ? text?.trim() : []))
+  }
+
+  /** A response may have been lost, so that a reply is recorded does not mean that the client has it. */
+  #has(text: string): boolean {
+    const index = this.#had.indexOf(text.trim())
+    if (index >= 0) this.#had.splice(index, 1)
+    return index >= 0 || (this.#showing.known !== undefined && text.trim() === "")
   }
 
   #known(toolCallId: string): UiPart | undefined {
@@ -57,9 +81,10 @@ export class Chunks {
     return this.#steps.has(id) ? [] : this.#steps.add(id) && [...ended, { type: "start-step" }]
   }
 
-  #reply({ callId, text, thinkingText }: EventOf<"Reply">): Array<Chunk> {
+  #reply({ callId, text, thinkingText }: Some<"Reply", "text" | "thinkingText">): Array<Chunk> {
     this.#lastSaid = text
-    if (this.#showing.known && this.#reused.has(callId)) return []
+    this.#passedOver = this.#reused.has(callId) && this.#has(text) ? callId : undefined
+    if (this.#passedOver !== undefined) return []
     const whole = this.#streamed.has(callId)
       ? []
       : [...this.#say(callId, "reasoning", thinkingText), ...this.#say(callId, "text", text)]
@@ -67,20 +92,30 @@ export class Chunks {
   }
 
   /** Models give the same id again and again, so a call is known by all that it is. That holds in a resume too. */
-  #toolCall({ callId, call, from }: EventOf<"ToolCall">): Array<Chunk> {
+  #toolCall({ callId, call, from }: Some<"ToolCall", "call" | "from">): Array<Chunk> {
     const identity = digest(showJson([from, call.id, call.name, call.arguments]))
     const nth = this.#seen.get(identity) ?? 0
     this.#seen.set(identity, nth + 1)
     const id = `${identity}${nth}`
     this.#calls.set(callId, { id, call, from })
-    return this.#known(id)
-      ? []
-      : [{ type: "tool-input-available", toolCallId: id, toolName: call.name, input: call.arguments }]
+    const step = this.#passedOver
+    this.#passedOver = undefined
+    if (this.#known(id)) return []
+    return [
+      ...(step === undefined ? [] : this.#step(step)),
+      { type: "tool-input-available", toolCallId: id, toolName: call.name, input: call.arguments },
+    ]
   }
 
-  #toolResult({ callId, result, failed, errorTag }: EventOf<"ToolResult">): Array<Chunk> {
+  #toolResult({
+    callId,
+    result,
+    failed,
+    errorTag,
+  }: Some<"ToolResult", "result" | "failed" | "errorTag">): Array<Chunk> {
     const toolCallId = this.#calls.get(callId)?.id ?? ""
     this.#calls.delete(callId)
+    this.#settled.add(toolCallId)
     if (this.#known(toolCallId)?.state?.startsWith("output-")) return []
     if (!failed) return [{ type: "tool-output-available", toolCallId, output: result }]
     // An error's own words are for the model and the log.
@@ -91,6 +126,31 @@ export class Chunks {
     ]
   }
 
+  /** The turns of an agent that had finished before, from the history in its result. */
+  #replay(history: ReadonlyArray<Message>): Array<Chunk> {
+    const turns = history.slice(history.findLastIndex(({ role }) => role === "user") + 1)
+    const from = turns.flatMap((turn) => partsTagged(turn, "ToolResult"))[0]?.metadata?.featuresmith?.from
+    if (typeof from !== "string" || !this.#finished.has(from)) return []
+    return turns.flatMap((turn, i) => {
+      if (turn.role !== "assistant") return []
+      const results = partsTagged(turns[i + 1] ?? turn, "ToolResult")
+      const callId = `recorded-${i}`
+      this.#reused.add(callId)
+      return [
+        ...this.#reply({ callId, text: textOf(turn), thinkingText: textOf(turn, "Thinking") }),
+        ...partsTagged(turn, "ToolCall").flatMap((call, k) => {
+          const { result, failed = false } = results[k] ?? {}
+          // A history keeps an error's words, and not its tag.
+          const isRefusal = failed && asText(result).includes(`${call.name} was refused: `)
+          return [
+            ...this.#toolCall({ callId, call, from }),
+            ...this.#toolResult({ callId, result, failed, errorTag: isRefusal ? "Refused" : undefined }),
+          ]
+        }),
+      ]
+    })
+  }
+
   of(event: RunEvent): Array<Chunk> {
     if (!this.#showing.shows(event)) return []
     switch (event._tag) {
@@ -98,8 +158,10 @@ export class Chunks {
       case "Thinking":
         return this.#say(event.callId, event._tag === "Text" ? "text" : "reasoning", event.text)
       case "Reused":
+        this.#finished.add(event.from)
         return this.#reused.add(event.callId) && []
       case "Reply":
+        this.#finished.delete(event.from)
         return this.#reply(event)
       case "ToolCall":
         return this.#toolCall(event)
@@ -125,24 +187,49 @@ export class Chunks {
     })
   }
 
-  /** Closes those parts of their own that the user has answered. */
-  ofAnswers(): Array<Chunk> {
-    return (this.#showing.known ?? []).flatMap(({ state, toolCallId, approval }): Array<Chunk> => {
-      if (state !== "approval-responded" || toolCallId !== approval?.id) return []
+  /** Closes those parts of their own whose answers have just been recorded. */
+  ofAnswers(recorded: ReadonlyArray<UiPart>): Array<Chunk> {
+    return recorded.flatMap(({ toolCallId, approval }): Array<Chunk> => {
+      if (toolCallId === undefined || toolCallId !== approval?.id) return []
+      this.#settled.add(toolCallId)
       return [
-        approval?.approved
+        approval.approved
           ? { type: "tool-output-available", toolCallId, output: "Approved" }
           : { type: "tool-output-denied", toolCallId },
       ]
     })
   }
 
+  /** Closes the answers that have had no effect, which a client would otherwise send again and again. */
+  #stale(): Array<Chunk> {
+    return (this.#showing.known ?? []).flatMap(({ state, toolCallId = "" }) =>
+      state === "approval-responded" && !this.#settled.has(toolCallId)
+        ? { type: "tool-output-error", toolCallId, errorText: "This request had been answered already." }
+        : [],
+    )
+  }
+
   /** Text that has not been said yet is said, and any other result is a `data-result` part. */
-  ofResult(result: unknown): Array<Chunk> {
+  #result(result: unknown): Array<Chunk> {
     const said = substanceOf(result)
-    if (typeof said !== "string") return said === undefined ? [] : [{ type: "data-result", data: said }]
-    const wasShown = this.#lastSaid === (isInferenceResult(result) ? result.text : said)
+    if (typeof said !== "string") {
+      const isShown = said === undefined || this.#showing.known?.some(({ type }) => type === "data-result")
+      return isShown ? [] : [{ type: "data-result", data: said }]
+    }
+    const wasShown = this.#lastSaid === (isInferenceResult(result) ? result.text : said) || this.#has(said)
     return wasShown ? [] : [...this.#say("result", "text", said), ...this.#close("result")]
+  }
+
+  /** All that is left to send of a run that has finished. */
+  ofResult(result: unknown): Array<Chunk> {
+    const { history = [], finishReason = "" } = isInferenceResult(result) ? result : {}
+    return [
+      ...this.#replay(history),
+      ...this.#stale(),
+      ...this.#result(result),
+      ...this.ending(),
+      { type: "finish", finishReason: finishReasons[finishReason] ?? "stop" },
+    ]
   }
 
   ending(): Array<Chunk> {

@@ -55,16 +55,19 @@ const findRun = Effect.fnUntraced(function* (prefix: string, afresh: boolean) {
 
 /** An answer to what the run does not wait for, as when a request is sent twice, is passed over. */
 const recordAnswers = ({ id, approvals }: RunSummary, parts: ReadonlyArray<UiPart>) =>
-  Effect.forEach(parts, ({ state, approval }) => {
+  Effect.filter(parts, ({ state, approval }) => {
     if (
       state !== "approval-responded" ||
-      !approvals.some((pending) => pending.id === approval?.id) ||
-      !approval
+      !approval ||
+      !approvals.some((pending) => pending.id === approval.id)
     )
-      return Effect.void
-    return approval.approved === true
-      ? Runs.approve(id, [approval.id])
-      : Runs.reject(id, { feedback: approval.reason ?? "", only: [approval.id] })
+      return Effect.succeed(false)
+    return Effect.as(
+      approval.approved === true
+        ? Runs.approve(id, [approval.id])
+        : Runs.reject(id, { feedback: approval.reason ?? "", only: [approval.id] }),
+      true,
+    )
   })
 
 /** It never fails: a request that is not the transport's gets a 400, and a failure of the run is a part of the stream. */
@@ -79,10 +82,13 @@ export const chatResponse: <A, E, R>(
     )
     const {
       id: chatId = "",
-      messages = [],
+      messages: all = [],
       trigger,
       messageId,
     } = Result.getOrElse(body, (): Partial<ChatBody> => ({}))
+    // An answer may be to a request in an earlier message than the last.
+    const continued = all.findIndex(({ id, role }) => id === messageId && role === "assistant")
+    const messages = continued < 0 ? all : all.slice(0, continued + 1)
     const asked = messages.findLast(({ role }) => role === "user")
     if (asked === undefined)
       return new Response("Expected the AI SDK's chat request, with a message of the user's", { status: 400 })
@@ -93,6 +99,8 @@ export const chatResponse: <A, E, R>(
     if (images.length < files.length)
       return new Response("A file must be an image, as a data URI", { status: 400 })
     const prompt = asked.parts.flatMap(({ type, text }) => (type === "text" && text) || []).join("\n")
+    if (prompt === "" && images.length === 0)
+      return new Response("The user's message has no text and no image", { status: 400 })
     const thread = `${options.owner}/${chatId}`
     const last = messages.at(-1)
     const known = last?.role === "assistant" && trigger !== "regenerate-message" ? last.parts : undefined
@@ -100,18 +108,30 @@ export const chatResponse: <A, E, R>(
     const chunks = new Chunks({ shows, known })
 
     const run = Effect.gen(function* () {
+      const threads = yield* Threads
       const ofMessage = `chat-${digest(`${thread} ${asked.id}`)}-`
-      const isEdit = messageId === asked.id
+      const isRedo = trigger === "regenerate-message" || messageId === asked.id
       const { id, run } = yield* findRun(
         `${ofMessage}${digest(showJson([prompt, images])).slice(0, 8)}-`,
-        trigger === "regenerate-message" || isEdit,
+        isRedo,
       )
-      if (run) yield* recordAnswers(run, known ?? [])
       // Its run has been pruned, or never was: the answer must not start another.
-      else if (known)
+      if (known && !run)
         return yield* Effect.fail(new Error("The chat answers a request of a run that does not exist"))
-      else yield* Threads.use((threads) => threads.rewind(thread, ofMessage))
-      return yield* Features.durable(id)(respond({ prompt, images, thread }))
+      const recorded = run ? yield* recordAnswers(run, known ?? []) : []
+      if (!run || (isRedo && run.status !== "running")) yield* threads.rewind(thread, ofMessage)
+      // A run that stops early may add nothing to the thread, and a later rewind must still find its place.
+      const markPlace = () =>
+        Effect.ignore(threads.save(thread, { key: id, run: id, messages: [], isAnswered: false }))
+      const events = Features.events(
+        Effect.onError(Features.durable(id)(respond({ prompt, images, thread })), markPlace),
+      )
+      return Stream.concat(
+        Stream.fromIterable(chunks.ofAnswers(recorded)),
+        Stream.flatMap(events, (event) =>
+          Stream.fromIterable(event._tag === "Finished" ? chunks.ofResult(event.result) : chunks.of(event)),
+        ),
+      )
     })
 
     const ended = (cause: Cause.Cause<unknown>): Effect.Effect<Array<Chunk>> => {
@@ -125,22 +145,9 @@ export const chatResponse: <A, E, R>(
       const errorText = (Cause.hasFails(cause) && options.onError?.(error)) || "An error occurred."
       return Effect.as(Effect.logError(cause), [...chunks.ending(), { type: "error", errorText }])
     }
-    const stream = Stream.fromIterable([{ type: "start" }, ...chunks.ofAnswers()]).pipe(
+    const stream = Stream.succeed<Chunk>({ type: "start" }).pipe(
       Stream.concat(
-        Features.events(run).pipe(
-          Stream.flatMap((event) =>
-            Stream.fromIterable(
-              event._tag === "Finished"
-                ? [
-                    ...chunks.ofResult(event.result),
-                    ...chunks.ending(),
-                    { type: "finish", finishReason: "stop" },
-                  ]
-                : chunks.of(event),
-            ),
-          ),
-          Stream.catchCause((cause) => Stream.fromIterableEffect(ended(cause))),
-        ),
+        Stream.catchCause(Stream.unwrap(run), (cause) => Stream.fromIterableEffect(ended(cause))),
       ),
       Stream.map((chunk) => `data: ${showJson(chunk)}\n\n`),
       Stream.concat(Stream.succeed("data: [DONE]\n\n")),
