@@ -5,6 +5,8 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { textOf } from "../core/message.ts"
+import { readJson } from "../core/numerals.ts"
+import { parseJson } from "../core/text.ts"
 import { type JsonSchema, mapHeld, objectSchema } from "../schema/json-schema.ts"
 import type { Completion, ModelRequest, OnDelta } from "./model.ts"
 
@@ -42,8 +44,13 @@ const strictly = (node: unknown): unknown => {
   const isOpen = hasType(schema, "object")
     ? !properties || additionalProperties
     : hasType(schema, "array") && !schema.items
+  // A reference must stand alone, and name the root or one of the root's definitions.
+  const isFarReference =
+    Predicate.isString(schema.$ref) &&
+    (Object.keys(schema).length > 1 || !/^#(\/\$defs\/[^/]+)?$/.test(schema.$ref))
   if (
     isOpen ||
+    isFarReference ||
     !(schema.type ?? schema.anyOf ?? schema.$ref) ||
     !Object.keys(schema).every((key) => strictKeywords.test(key))
   )
@@ -68,7 +75,18 @@ export const strictForm = (schema: JsonSchema): JsonSchema | undefined =>
 
 const rootKey = "final_answer"
 const wrapped = memoize((schema: JsonSchema) => objectSchema([{ name: rootKey, required: true, schema }]))
-const wrapping = new RegExp(String.raw`^\s*\{\s*"${rootKey}"\s*:\s*(.*?)\s*\}\s*$`, "s")
+
+/** A server that does not enforce the schema lets the object be fenced, or have more fields, or be left out. */
+const unwrapped = (said: string, { type }: JsonSchema): string => {
+  const json = said.trim().replace(/^```\w*\r?\n(.*)\n```$/s, "$1")
+  // `readJson` alone would take a NaN, which is written again as null.
+  const value = Result.getOrUndefined(
+    Result.flatMap(parseJson(json), () => readJson(json, ({ digits }) => JSON.rawJSON(digits))),
+  )
+  if (!Predicate.hasProperty(value, rootKey)) return said
+  const mayBeTheAnswer = Object.keys(value).length > 1 && (type === undefined || hasType({ type }, "object"))
+  return mayBeTheAnswer ? said : JSON.stringify(value[rootKey])
+}
 
 /** Hosted servers constrain only objects, so any other output is asked for as an object's one field. */
 export const withObjectRoot = (
@@ -84,8 +102,7 @@ export const withObjectRoot = (
     onDelta && ((delta) => delta._tag !== "Text" && onDelta(delta)),
   )
   return Effect.map(asked, (reply) => {
-    const said = textOf(reply.message)
-    const text = wrapping.exec(said)?.[1] ?? said
+    const text = unwrapped(textOf(reply.message), format)
     onDelta?.({ _tag: "Text", text })
     const others = reply.message.parts.filter(({ _tag }) => _tag !== "Text")
     return { ...reply, message: { ...reply.message, parts: [...others, { _tag: "Text", text }] } }

@@ -98,10 +98,11 @@ const attempt = Effect.fnUntraced(function* (request: ModelRequest, onDelta: OnD
     if (/^(text|reasoning)-/.test(part.type) && "id" in part)
       reply.addToBlock(part.type, String(part.id), "delta" in part ? part.delta : "", attached(part.metadata))
     if (part.type === "tool-params-delta") reply.addCallText(part.delta)
-    if (part.type === "tool-call")
+    if (part.type === "tool-call" && !part.providerExecuted)
       reply.addCall(part.id, part.name, asJson(part.params), attached(part.metadata))
     if (part.type === "finish") {
-      if (part.reason === "error") return Effect.fail('the reply ended with "error"')
+      if (["error", "pause", "other"].includes(part.reason))
+        return Effect.fail(`the reply ended with "${part.reason}"`)
       finished = reply.finish(by, by, part.reason, part.usage)
     }
     return part.type === "error" ? Effect.fail(part.error) : Effect.void
