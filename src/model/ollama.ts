@@ -2,18 +2,22 @@
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import type { HttpError } from "../core/errors.ts"
 import type { Limits } from "../core/limits.ts"
 import { type Message, partsTagged, textOf } from "../core/message.ts"
 import { readJson } from "../core/numerals.ts"
 import type { Named } from "../core/plain.ts"
+import { valueAt } from "../schema/decode.ts"
 import { refusedBy } from "./failure.ts"
 import { imageBytes } from "./images.ts"
 import type { Completion, ModelRequest } from "./model.ts"
+import { overflowIn } from "./overflow.ts"
 import type { Quirks } from "./quirks.ts"
 import { excessOf, type ReplyAssembler } from "./reply.ts"
 import { functionTool, imagesAfter } from "./request.ts"
 import { argumentsJson, resultText, tidy } from "./tidy.ts"
 import type { Transport } from "./transport.ts"
+import { servedWindow } from "./window.ts"
 
 const withDigits = (json: string): unknown =>
   Result.getOrUndefined(readJson(json, ({ digits }) => JSON.rawJSON(digits)))
@@ -45,13 +49,21 @@ const onTheWire = (message: Message, quirks: Quirks): Array<object> => {
   ]
 }
 
+/** A `response_format` of Chat Completions, as Ollama's `format`. */
+const formatOf = (asked: unknown): unknown =>
+  valueAt(asked, ["json_schema", "schema"]) ??
+  (valueAt(asked, ["type"]) === "json_object" ? "json" : undefined)
+
 const requestBody = (
   { model, system, turns, prefill, tools, format, window, params }: ModelRequest,
   quirks: Quirks,
 ): Named => {
+  const { options, ...extra }: Named = Predicate.isObject(params.extra) ? params.extra : {}
   const {
-    extra,
+    extra: _extra,
     max_tokens,
+    max_completion_tokens = max_tokens,
+    response_format,
     stop,
     reasoning_effort,
     think,
@@ -71,11 +83,17 @@ const requestBody = (
     truncate: false,
     shift: false,
     tools: tools.length > 0 && tool_choice !== "none" ? tools.map(functionTool) : undefined,
-    format,
+    format: format ?? formatOf(response_format ?? extra.response_format),
     think: think ?? (reasoning_effort === "none" ? false : reasoning_effort),
     keep_alive,
-    options: { num_ctx: window, num_predict: max_tokens, stop: stop && [stop].flat(), ...sampling },
-    ...(Predicate.isObject(extra) && extra),
+    options: {
+      num_ctx: window,
+      num_predict: max_completion_tokens,
+      stop: stop && [stop].flat(),
+      ...sampling,
+      ...(Predicate.isObject(options) && options),
+    },
+    ...extra,
   }
 }
 
@@ -105,13 +123,30 @@ const asChunk = ({ message, done, done_reason, error, ...counts }: Named): Named
   }
 }
 
+/** Ollama refuses a long prompt without naming its window. By then it has loaded the model, and so can be asked. */
+const withWindow = (
+  error: HttpError,
+  transport: Transport,
+  model: string | undefined,
+): Effect.Effect<never, HttpError> => {
+  const { reason, status, serverMessage = "" } = error
+  const overflow = reason === "BadRequest" ? overflowIn(serverMessage) : undefined
+  if (overflow === undefined || overflow.window !== undefined) return Effect.fail(error)
+  return Effect.flatMap(servedWindow(transport, "ollama", model), (window) =>
+    Effect.fail(
+      window ? transport.fail(reason, { status, said: `${serverMessage} (n_ctx ${window})` }) : error,
+    ),
+  )
+}
+
 export const readOllama: (
   request: ModelRequest,
   quirks: Quirks,
   reply: ReplyAssembler,
   transport: Transport,
   limits: Limits,
-) => Completion = Effect.fnUntraced(function* (request, quirks, reply, { send, fail }, limits) {
+) => Completion = Effect.fnUntraced(function* (request, quirks, reply, transport, limits) {
+  const { send, fail } = transport
   let [partial, bytes] = ["", 0]
   const accept = (line: string): void => {
     const said = withDigits(line)
@@ -126,7 +161,7 @@ export const readOllama: (
     lines.forEach(accept)
     if (reply.error || excessOf((bytes += Buffer.byteLength(text)), reply.calls.size, limits)) return "stop"
     return reply.finishReason === undefined ? "more" : "done"
-  })
+  }).pipe(Effect.catchTag("HttpError", (error) => withWindow(error, transport, request.model)))
   const excess = excessOf(bytes, reply.calls.size, limits)
   if (excess) return yield* excess
   accept(partial)

@@ -35,7 +35,11 @@ const windowIn = (said: unknown, { list, fields }: Source, model: string | undef
   const isMeant = (entry: unknown): boolean =>
     list === undefined ||
     model === undefined ||
-    [model, `${model}:latest`].includes(String(valueAt(entry, ["id"]) ?? valueAt(entry, ["name"])))
+    // Ollama takes a name in any case.
+    [model, `${model}:latest`].some(
+      (name) =>
+        name.toLowerCase() === String(valueAt(entry, ["id"]) ?? valueAt(entry, ["name"])).toLowerCase(),
+    )
   return entries
     .filter(isMeant)
     .flatMap((entry) => fields.map((field) => valueAt(entry, field)))
