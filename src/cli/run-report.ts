@@ -1,6 +1,6 @@
 /** Recorded runs, their timelines and plans, for people. */
 import * as Effect from "effect/Effect"
-import { type Usage } from "../core/result.ts"
+import type { Usage } from "../core/result.ts"
 import { changedIn, type PlanLine } from "../durable/plan.ts"
 import type { RunDetail } from "../durable/runs.ts"
 import type { Trace } from "../durable/timeline.ts"

@@ -65,7 +65,12 @@ export const BackendEntry = Schema.Struct({
   ),
   contextWindow: optional(PositiveInt, "The model's window in tokens. Default: what the server says."),
   price: optional(
-    Schema.Struct({ input: Price, output: Price, cached: Schema.optionalKey(Price) }),
+    Schema.Struct({
+      input: Price,
+      output: Price,
+      cached: Schema.optionalKey(Price),
+      cacheWrite: Schema.optionalKey(Price),
+    }),
     "US dollars for a million tokens.",
   ),
   retries: optional(

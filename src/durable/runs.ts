@@ -2,7 +2,7 @@
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import type { FeatureError, StorageError } from "../core/errors.ts"
-import { type Usage } from "../core/result.ts"
+import type { Usage } from "../core/result.ts"
 import type { RunOptions } from "../execution/options.ts"
 import type { Redo } from "./entries.ts"
 import type { PendingApproval, RunError, RunSuspended } from "./errors.ts"

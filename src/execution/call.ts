@@ -15,10 +15,10 @@ import type { Settled } from "../schema/codec.ts"
 import type { Bound } from "../schema/validate.ts"
 import type { Skills } from "../skills/service.ts"
 import type { Place } from "./journal.ts"
-import { type Meter } from "./meter.ts"
+import type { Meter } from "./meter.ts"
 import type { Changes, Options } from "./options.ts"
 import type { McpClients, Spares } from "./services.ts"
-import { type Threads } from "./threads.ts"
+import type { Threads } from "./threads.ts"
 
 /** Where a call stands in its run. It never changes: an inner call gets a new one. */
 export interface Call {

@@ -6,7 +6,7 @@ import type { FeatureId } from "../core/kinds.ts"
 import type { ToolCall } from "../core/message.ts"
 import type { Feature, McpServer, Step, StepList } from "../definition/feature.ts"
 import type { ModelRequest } from "../model/model.ts"
-import { type ApprovalRequest, type Verdict } from "./approval.ts"
+import type { ApprovalRequest, Verdict } from "./approval.ts"
 import type { Arguments, Call, Running } from "./call.ts"
 import type { RunOptions } from "./options.ts"
 

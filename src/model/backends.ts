@@ -71,6 +71,9 @@ export const makeBackends = (
           url: yield* read("url", backend.provider !== undefined),
           proxy: yield* read("proxy", true),
         }
+        // An older Node would go round the proxy without a word.
+        if (addressed.proxy && !process.allowedNodeEnvironmentFlags.has("--use-env-proxy"))
+          return yield* misconfigured(`The proxy of the backend "${name}" needs Node 22.21, or 24.5 or later`)
         return yield* Scope.provide(
           (yield* transports).makeTransport(addressed, config.secrets.redact),
           scope,
@@ -128,7 +131,8 @@ export const makeBackends = (
           onFailure: (error) => {
             const stated =
               error._tag === "HttpError" ? overflowIn(error.serverMessage ?? "")?.window : undefined
-            if (stated) noteWindow(request, stated)
+            // Ollama states the window that the request itself asked for.
+            if (stated && request.window === undefined) noteWindow(request, stated)
             return Effect.fail(error)
           },
         }),
@@ -148,12 +152,14 @@ export const makeBackends = (
               const warned = Effect.logWarning(
                 `Asking "${backend}" instead. ${error.message.split("\n", 1)[0]}`,
               )
-              return Effect.andThen(
-                warned,
-                completeOn(
-                  { ...request, backend, model: fromEnvironment(model), window: contextWindow },
-                  pass,
-                ),
+              const instead = completeOn(
+                { ...request, backend, model: fromEnvironment(model), window: contextWindow },
+                pass,
+              )
+              return Effect.mapError(Effect.andThen(warned, instead), (next) =>
+                next._tag === "HttpError" && next.reason === "Misconfigured"
+                  ? misconfigured(`${next.message}\nIt was the fallback after: ${error.message}`)
+                  : next,
               )
             }),
           completeOn(request, pass),

@@ -46,16 +46,18 @@ export const listing = (
 
 /** The server's own figure, else the config's price, else the catalogue's. */
 export const withCost = (backend: Backend, model: string | undefined, usage: Usage): Effect.Effect<Usage> => {
-  const { inputTokens, outputTokens, cachedTokens = 0 } = usage
+  const { inputTokens, outputTokens, cachedTokens = 0, cacheWriteTokens = 0 } = usage
   // A server that counts no tokens has not given them away.
   if (usage.cost !== undefined || inputTokens + outputTokens === 0) return Effect.succeed(usage)
   if (backend.price === undefined)
     return Effect.map(listing(backend, model, usage), (found) =>
       found ? { ...usage, cost: found.total_price } : usage,
     )
-  const { input, output, cached = input } = backend.price
+  const { input, output, cached = input, cacheWrite = 1.25 * input } = backend.price
+  const fresh = inputTokens - cachedTokens - cacheWriteTokens
   return Effect.succeed({
     ...usage,
-    cost: ((inputTokens - cachedTokens) * input + cachedTokens * cached + outputTokens * output) / 1e6,
+    cost:
+      (fresh * input + cachedTokens * cached + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6,
   })
 }

@@ -23,8 +23,8 @@ const isUnknownHere =
   /unknown|unrecognized|unsupported|not support|not permitted|extra_forbidden|not allowed|cannot find field|unexpected|deprecated/i
 
 export class Quirks {
-  /** Keys of the request that are left out. */
-  readonly without: Set<string>
+  /** Keys of the request that are left out: always, or as `key=value` with that value. */
+  readonly #without: Set<string>
   tokenLimitKey: "max_tokens" | "max_completion_tokens"
   /** How a typed output is asked for. The prompt holds its schema in any case. */
   format: "strict" | "loose" | "none"
@@ -33,12 +33,19 @@ export class Quirks {
   constructor(backend: Backend) {
     const flavour = flavourOf(backend)
     const isOpenAi = /\/\/(api\.openai\.com|[\w-]+\.openai\.azure\.com)\b/.test(backend.url)
-    this.without = new Set(isOpenAi || flavour === "mistral" ? ["top_k", "min_p", "repeat_penalty"] : [])
+    this.#without = new Set(isOpenAi || flavour === "mistral" ? ["top_k", "min_p", "repeat_penalty"] : [])
     // These ignore or refuse the newer name, and OpenAI's newer models refuse the older.
     this.tokenLimitKey = /^(ollama|lmstudio|deepseek|mistral)$/.test(flavour)
       ? "max_tokens"
       : "max_completion_tokens"
     this.format = flavour === "deepseek" ? "none" : "strict"
+  }
+
+  refuses(key: string, value: unknown): boolean {
+    return (
+      dispensable.includes(key) &&
+      (this.#without.has(key) || this.#without.has(`${key}=${JSON.stringify(value)}`))
+    )
   }
 
   /** What is to be done differently after this refusal of `body`, if anything. */
@@ -64,7 +71,8 @@ export class Quirks {
       return "max_completion_tokens"
     }
     const refused = dispensable.filter(names)
-    for (const key of refused) this.without.add(key)
+    const isAboutValue = /\bvalue\b/i.test(serverMessage)
+    for (const key of refused) this.#without.add(isAboutValue ? `${key}=${JSON.stringify(body[key])}` : key)
     return refused.join(", ") || undefined
   }
 }

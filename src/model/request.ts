@@ -138,7 +138,5 @@ export const requestBody = (
     ...(withheld.length > 0 && { tools: withheld.map(functionTool), tool_choice: "none" }),
     ...(Predicate.isObject(extra) && extra),
   }
-  return quirks.without.size === 0
-    ? body
-    : Record.filter<string, unknown>(body, (_, key) => !quirks.without.has(key))
+  return Record.filter<string, unknown>(body, (value, key) => !quirks.refuses(key, value))
 }

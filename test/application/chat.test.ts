@@ -219,7 +219,7 @@ it("takes an approval that comes after the user has said something else", async 
 })
 
 // An agent adds nothing to its thread until one of its tools has run.
-it.fails("shows the model a message whose request is still open", async () => {
+it("shows the model a message whose request is still open", async () => {
   const page = (await shop()).open()
   await page.say("Refund 2")
   await page.say("Wait")

@@ -388,6 +388,14 @@ describe("typed output", () => {
     ])
   })
 
+  it("does not count a string's quotes as its text", async () => {
+    const { p } = await withModel({ "agents/a.yml": agent("output: { type: string, minLength: 3 }") }, [
+      '"a"',
+      '"abc"',
+    ])
+    expect((await p.run("a", ["go"])).output).toBe("abc")
+  })
+
   it("may be a bare string", async () => {
     const { p } = await withModel({ "agents/a.yml": agent("output: { type: string }") }, ['"quoted"', "bare"])
     expect([(await p.run("a", ["go"])).output, (await p.run("a", ["go"])).output]).toEqual(["quoted", "bare"])

@@ -4,7 +4,7 @@ import * as Result from "effect/Result"
 import * as Struct from "effect/Struct"
 import type { Codec, Settled } from "../../schema/codec.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
-import { conformText } from "../../schema/validate.ts"
+import { conform, conformText } from "../../schema/validate.ts"
 
 /** Prose has brackets too, as in "see [1]", so JSON within a line must be an object with keys that opens or ends it. */
 const isSetApart = (text: string, start: number, end: number): boolean => {
@@ -42,6 +42,9 @@ export const readOutput = (
   const unfenced = (reply: string): string => reply.trim().replace(/^```\w*\r?\n(.*?)(?:\r?\n```)?$/s, "$1")
   // A constrained server writes a string as JSON, quotes and all.
   const reading = schema.type === "string" ? { anyOf: [schema] } : schema
+  const quoted =
+    schema.type === "string" && Result.getOrUndefined(Result.try((): unknown => JSON.parse(unfenced(text))))
+  if (typeof quoted === "string") return conform(schema, quoted)
   return Result.orElse(conformText(reading, unfenced(text)), () =>
     Result.orElse(conformText(reading, unfenced(prefill + text)), (why) => {
       // With two, there is no telling an example or a draft from the answer.

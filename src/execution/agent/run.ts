@@ -1,4 +1,5 @@
 /** Sets an agent up for its loop, and runs its hooks on either side. */
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
@@ -136,8 +137,9 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
   }
   const talk = converse(conversation, call)
   // A tool that has run is part of the thread even if no answer follows, or the next call might run it again.
-  const saveWork = () =>
-    thread && transcript.history.at(-1) !== task
+  // So is a message whose recorded run has come to wait.
+  const saveWork = (cause: Cause.Cause<unknown>) =>
+    thread && (transcript.history.at(-1) !== task || (call.place?.runId && Cause.hasInterruptsOnly(cause)))
       ? Effect.ignore(thread.save(transcript.history, false))
       : Effect.void
   const { value: result, decoded } = yield* thread

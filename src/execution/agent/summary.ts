@@ -26,7 +26,14 @@ export const summarise: (task: Summarising, earlier: string, from: number, to: n
   Effect.fnUntraced(function* ({ request, history, bytes, call }, earlier, from, to) {
     const longest = Math.min(Math.floor(bytes * 0.12), 8000)
     const params = {
-      ...Struct.pick(request.params, ["chat_template_kwargs", "think"]),
+      ...Struct.pick(request.params, [
+        "chat_template_kwargs",
+        "think",
+        "num_ctx",
+        "num_thread",
+        "num_gpu",
+        "keep_alive",
+      ]),
       max_tokens: Math.min(Math.floor(bytes / 14), 4096),
     }
     const cut = (text: string, most: number): string =>
@@ -64,7 +71,10 @@ export const summarise: (task: Summarising, earlier: string, from: number, to: n
       if (reply === undefined && most > 500) most >>= 1
       else {
         // With no notes, the messages can still be recalled.
-        notes = cut((reply && textOf(reply.message).trim()) || notes, longest)
+        const written = reply && textOf(reply.message).trim()
+        // Notes that were cut off may not have reached what the earlier ones held.
+        const isCut = reply?.finishReason === "length"
+        notes = cut(written && isCut ? `${written}\n[Cut short here]\n${notes}` : written || notes, longest)
         start = end
       }
     }

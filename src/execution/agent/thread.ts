@@ -38,9 +38,9 @@ export const openThread: (id: string, agent: Feature, call: Call) => Running<Ope
       earlier,
       save: (history, isAnswered) => {
         const added = history.slice(earlier.length)
-        // Some servers refuse a user's message straight after a tool's.
+        // Some servers refuse a user's message straight after a tool's, or the user's.
         const messages =
-          added.at(-1)?.role === "tool" ? [...added, assistantMessage("[No answer followed.]")] : added
+          added.at(-1)?.role !== "assistant" ? [...added, assistantMessage("[No answer followed.]")] : added
         return threads.save(id, { key, run: call.place?.runId ?? "", messages, isAnswered })
       },
     }
