@@ -1,16 +1,32 @@
 /** Showing exactly what will run, and asking on a terminal. */
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import * as Semaphore from "effect/Semaphore"
 import { createInterface } from "node:readline/promises"
 import { isatty } from "node:tty"
 import { showJson } from "../core/text.ts"
-import type { ApprovalRequest, Approver } from "../execution/approval.ts"
+import { type ApprovalRequest, type Approver, withApprover } from "../execution/approval.ts"
+import { type Answerer, type Question, typedAnswer, withAnswerer } from "../execution/question.ts"
+import type { JsonSchema } from "../schema/json-schema.ts"
+import { showType, typeOf } from "../schema/type.ts"
 import { inert, note, paint } from "./output.ts"
 
 const shellWord = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 
-export const describeRequest = ({ kind, name, input, command, from }: ApprovalRequest): string => {
+const describeQuestion = ({ prompt, schema, default: proposed, problem }: Omit<Question, "name">): string =>
+  [
+    `${paint("bold", inert(prompt))} ${paint("dim", `(${inert(showType(typeOf(schema, "given")))})`)}`,
+    ...(proposed === undefined
+      ? []
+      : [inert(Predicate.isString(proposed) ? proposed : showJson(proposed, 2)).replace(/^/gm, "    ")]),
+    ...(problem ? [paint("red", inert(problem))] : []),
+  ].join("\n")
+
+export const describeRequest = ({ kind, name, input, command, from, question }: ApprovalRequest): string => {
+  if (question)
+    return `${inert(from || "The run")} asks: ${describeQuestion({ ...question, schema: question.schema as JsonSchema, default: input ?? undefined })}`
   const details = [showJson(input, 2), ...(command ? [`$ ${command.map(shellWord).join(" ")}`] : [])]
   return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))} with\n${inert(details.join("\n")).replace(/^/gm, "    ")}`
 }
@@ -36,19 +52,33 @@ export const askLine = (prompt: string): Effect.Effect<string | undefined> =>
     (terminal) => Effect.sync(() => terminal.close()),
   )
 
-/** `undefined` when there is nobody to ask. `pause` keeps other output off the question. */
-export const approverFor = (
+/** Has the person at the terminal, if there is one, approve and answer. `pause` keeps other output off the question. */
+export const withTerminal = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
   yes: boolean,
-  pause: <A>(effect: Effect.Effect<A>) => Effect.Effect<A>,
-): Approver | undefined => {
-  if (yes) return () => Effect.succeed(true)
-  if (!isatty(0) || !isatty(2)) return undefined
+  pause: <B>(effect: Effect.Effect<B>) => Effect.Effect<B>,
+): Effect.Effect<A, E, R> => {
   const oneAtATime = Semaphore.makeUnsafe(1)
-  return (request) =>
-    note(describeRequest(request)).pipe(
-      Effect.andThen(askLine(`${paint("yellow", "Allow?")} [y/N] `)),
-      Effect.map((answer) => /^y(es)?$/i.test(answer?.trim() ?? "")),
-      pause,
-      (asking) => oneAtATime.withPermit(asking),
+  const ask = (shown: string, prompt: string): Effect.Effect<string | undefined> =>
+    oneAtATime.withPermit(pause(Effect.andThen(note(shown), askLine(prompt))))
+  const approver: Approver = (request) =>
+    Effect.map(ask(describeRequest(request), `${paint("yellow", "Allow?")} [y/N] `), (answer) =>
+      /^y(es)?$/i.test(answer?.trim() ?? ""),
     )
+  const answerer: Answerer = (question) =>
+    Effect.map(
+      ask(
+        describeQuestion(question),
+        paint("yellow", question.default === undefined ? "> " : "Enter keeps it > "),
+      ),
+      (line) =>
+        Option.map(Option.fromUndefinedOr(line), (text) =>
+          text === "" ? undefined : typedAnswer(question.schema, text),
+        ),
+    )
+  const isAttended = isatty(0) && isatty(2)
+  return withAnswerer(
+    withApprover(effect, yes ? () => Effect.succeed(true) : isAttended ? approver : undefined),
+    isAttended ? answerer : undefined,
+  )
 }

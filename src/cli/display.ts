@@ -66,6 +66,7 @@ export const makeDisplay = (catalog: Catalog, { streams }: { readonly streams: b
         running.set(event.callId, { label: event.step.label, since: performance.now() })
       if (
         event._tag === "CallStart" &&
+        event.kind !== "ask" &&
         catalog.registered({ kind: event.kind, name: event.from })?.form === "javascript"
       ) {
         if (statusShown) clearLine()

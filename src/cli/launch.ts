@@ -10,12 +10,12 @@ import type { Feature } from "../definition/feature.ts"
 import { newestCatalog } from "../discovery/project.ts"
 import { RunSuspended } from "../durable/errors.ts"
 import { type Origin, type ResumeOptions, Runs } from "../durable/runs.ts"
-import { withApprover } from "../execution/approval.ts"
+
 import type { Running } from "../execution/call.ts"
 import { listen } from "../execution/observe.ts"
 import type { RunOptions } from "../execution/options.ts"
 import { startOutcome } from "../execution/start.ts"
-import { approverFor, describeRequest } from "./approvals.ts"
+import { describeRequest, withTerminal } from "./approvals.ts"
 import { makeDisplay } from "./display.ts"
 import { divertStdout, inert, note, paint, print, printJson } from "./output.ts"
 import { failure, type Stop } from "./root.ts"
@@ -49,9 +49,19 @@ export const explainSuspension = (
 ): Effect.Effect<void> =>
   note(
     [
-      `${paint("yellow", "Waiting for approval")} in run ${runId}:`,
+      `${paint("yellow", `Waiting for ${approvals.some(({ question }) => question) ? "an answer" : "approval"}`)} in run ${runId}:`,
       ...approvals.map(describeRequest),
-      `  featuresmith runs approve ${runId}${flags}\n  featuresmith runs reject ${runId}${flags}`,
+      [
+        ...approvals
+          .filter(({ question }) => question)
+          .map(({ id }) => `answer ${runId} VALUE${approvals.length > 1 ? ` --only=${id}` : ""}`),
+        ...(approvals.every(({ question, input }) => !question || input !== null)
+          ? [`approve ${runId}`]
+          : []),
+        `reject ${runId}`,
+      ]
+        .map((command) => `  featuresmith runs ${command}${flags}`)
+        .join("\n"),
     ].join("\n\n"),
   ).pipe(Effect.andThen(json ? printJson({ status: "waiting", runId, approvals }) : Effect.void))
 
@@ -78,11 +88,12 @@ export const launch: (launch: Launch) => Effect.Effect<unknown, unknown, Project
     const recorded: Running<unknown, unknown> = recording
       ? (yield* Runs).record(recording.id, run, recording)
       : run
-    const approver = approverFor(yes, display?.pause ?? identity)
+
     let streamed: string | undefined
-    const result = yield* withApprover(
+    const result = yield* withTerminal(
       display ? listen(display.listener)(recorded) : recorded,
-      approver,
+      yes,
+      display?.pause ?? identity,
     ).pipe(
       Effect.ensuring(Effect.sync(() => (streamed = display?.finish()))),
       Effect.tapError((error) =>

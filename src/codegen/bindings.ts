@@ -4,7 +4,7 @@ import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Failures, Input } from "../discovery/signature.ts"
 import { objectSchema } from "../schema/json-schema.ts"
-import { block, indent, jsDoc, key, quote } from "../schema/print-type.ts"
+import { block, indent, jsDoc, key, literal, quote } from "../schema/print-type.ts"
 import { type Type, typeOf } from "../schema/type.ts"
 import { checksOf } from "./checks.ts"
 import { CodeNames } from "./code-names.ts"
@@ -19,7 +19,12 @@ const memberPrinter = (catalog: Catalog, names: CodeNames, needs?: Needs): ((fea
   const { print } = names
   const printFailures = ({ tags, scripts, steps }: Failures): Array<string> => [
     ...tags.map((tag) => `F.${tag}`),
-    ...scripts.flatMap((id) => names.functionOf(id) ?? []).map((script) => `F.ErrorOf<${script}>`),
+    ...scripts.flatMap((id) => {
+      const script = names.functionOf(id)
+      if (script === undefined) return []
+      const own = `F.ErrorOf<${script}>`
+      return id.caught ? `F.Uncaught<${own}, ${id.caught.map(literal).join(" | ")}>` : own
+    }),
     ...(steps
       ? [`F.StepError<${["F.InvalidInput", "F.LimitExceeded", ...printFailures(steps)].join(" | ")}>`]
       : []),

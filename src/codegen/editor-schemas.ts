@@ -5,7 +5,8 @@ import { AgentFile } from "../definition/agent-file.ts"
 import { CommandFile } from "../definition/command.ts"
 import { ConfigFile } from "../definition/config-file.ts"
 import { toolFields } from "../definition/tool.ts"
-import { stepFields, WorkflowFile } from "../definition/workflow.ts"
+import { askFields, blockFields, stepFields } from "../definition/step-file.ts"
+import { WorkflowFile } from "../definition/workflow.ts"
 import { writeAtomically } from "../platform/files.ts"
 import { optional } from "../schema/decode.ts"
 import { keywordsWith } from "../schema/json-schema.ts"
@@ -30,7 +31,11 @@ const declarations = {
 const Steps = Schema.Array(Schema.suspend((): Schema.Codec<unknown> => Step))
 const Step: Schema.Codec<unknown> = Schema.Struct({
   ...stepFields,
-  parallel: optional(Steps, "Steps that run at the same time."),
+  ...blockFields(Steps),
+  ask: optional(
+    Schema.Struct({ ...askFields, output: optional(Written, "The JSON Schema of the answer.") }),
+    "Asks a person for a value.",
+  ),
 }).annotate({ identifier: "Step" })
 const Hooks = Schema.Struct({ before: Schema.optionalKey(Steps), after: Schema.optionalKey(Steps) })
 

@@ -9,7 +9,12 @@ const shapes: Readonly<Record<string, readonly [string, string]>> = {
   mcp: ["[(", ")]"],
   skill: ["[/", "/]"],
   edge: ["((", "))"],
+  choice: ["{", "}"],
+  loop: ["{{", "}}"],
+  ask: [">", "]"],
 }
+
+type Ends = ReadonlyArray<string>
 
 /** Anything but plain words becomes an entity, so that no name can close its label. */
 const label = (...lines: ReadonlyArray<string>): string =>
@@ -21,6 +26,7 @@ const notesOf = (step: Step): Array<string> =>
       step.each !== undefined &&
       `each ${Predicate.isString(step.each) ? step.each : "item"}`,
     step._tag === "Call" && step.approve && "needs approval",
+    step.catch?.steps === "keep" && "keeps errors",
     step.retry > 0 && `retry ${step.retry}`,
   ].filter(Predicate.isString)
 
@@ -35,23 +41,49 @@ export const renderGraph = (feature: Feature, catalog: Catalog): string => {
   const edge = (from: string, to: string, text?: string, arrow = "-->"): number =>
     lines.push(`  ${from} ${arrow}${text ? `|${label(text)}|` : ""} ${to}`)
 
-  /** Draws a step after the nodes in `from`, and returns those that the next step follows. */
-  const drawStep = (
-    from: ReadonlyArray<string>,
-    step: Step,
-    conditions: ReadonlyArray<string> = [],
-  ): ReadonlyArray<string> => {
-    const all = step.if === undefined ? conditions : [...conditions, `if ${step.if}`]
-    const bypass = step.if === undefined ? [] : from
-    if (step._tag === "Parallel")
-      return [...new Set([...step.parallel.flatMap((branch) => drawStep(from, branch, all)), ...bypass])]
-    const { kind, name } = step.target
-    const id = node(kind, ...(step.id ? [step.id] : []), `${kind} ${name}`, ...notesOf(step))
-    for (const source of from) edge(source, id, all.join(", "))
-    return [id, ...bypass]
+  const drawOwn = (from: Ends, step: Step, conditions: ReadonlyArray<string>): Ends => {
+    const enter = (shape: string, ...text: ReadonlyArray<string>): string => {
+      const id = node(shape, ...(step.id ? [step.id] : []), ...text, ...notesOf(step))
+      for (const source of from) edge(source, id, conditions.join(", "))
+      return id
+    }
+    switch (step._tag) {
+      case "Call":
+        return [enter(step.target.kind, `${step.target.kind} ${step.target.name}`)]
+      case "Ask":
+        return [enter("ask", `ask ${step.prompt}`)]
+      case "Parallel":
+        return step.parallel.flatMap((branch) => drawStep(from, branch, conditions))
+      case "Group":
+        return drawSteps(from, step.steps, conditions)
+      case "Switch": {
+        const id = enter("choice", `switch ${step.on}`)
+        return step.cases.flatMap(({ value = "default", steps }) => drawSteps([id], steps, [value]))
+      }
+      case "Repeat": {
+        const start = enter("loop", `repeat, at most ${step.max}`)
+        const ends = drawSteps([start], step.steps)
+        const test = node("choice", `until ${step.until}`)
+        for (const end of ends) edge(end, test)
+        edge(test, start, "again")
+        return [test]
+      }
+    }
   }
-  const drawSteps = (from: ReadonlyArray<string>, steps: ReadonlyArray<Step>): ReadonlyArray<string> =>
-    steps.reduce((ends, step) => drawStep(ends, step), from)
+
+  /** Draws a step after the nodes in `from`, and returns those that the next step follows. */
+  const drawStep = (from: Ends, step: Step, conditions: ReadonlyArray<string> = []): Ends => {
+    const own = (["if", "unless"] as const).flatMap((key) =>
+      step[key] === undefined ? [] : `${key} ${step[key]}`,
+    )
+    const ends = drawOwn(from, step, [...conditions, ...own])
+    const { steps = "keep", only = [] } = step.catch ?? {}
+    const recovered = steps === "keep" ? [] : drawSteps(ends, steps, [["catch", ...only].join(" ")])
+    return [...new Set([...ends, ...recovered, ...(own.length > 0 ? from : [])])]
+  }
+  /** `conditions` label the way into the first. */
+  const drawSteps = (from: Ends, steps: ReadonlyArray<Step>, conditions: ReadonlyArray<string> = []): Ends =>
+    steps.reduce((ends, step, i) => drawStep(ends, step, i === 0 ? conditions : []), from)
 
   const drawn = new Map<Feature, string>()
   const drawWithTools = (each: Feature): string => {

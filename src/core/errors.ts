@@ -114,7 +114,15 @@ export class TimedOut extends Schema.TaggedError<TimedOut>()("TimedOut", {
   millis: Schema.Number,
 }) {}
 
-/** Approval was denied, or there was nobody to ask. */
+/** A `repeat` has had its `max` rounds, and its `until` does not hold. */
+export class RoundsExceeded extends Schema.TaggedError<RoundsExceeded>()("RoundsExceeded", {
+  message: Schema.String,
+  max: Schema.Int,
+  /** The last round's results, by id. */
+  last: Schema.Record(Schema.String, Schema.Unknown),
+}) {}
+
+/** Approval or an answer was denied, or there was nobody to ask. */
 export class Refused extends Schema.TaggedError<Refused>()("Refused", about) {}
 
 /** The caller's signal fired. */
@@ -172,6 +180,7 @@ export const FeatureError = Schema.Union([
   McpError,
   StepError,
   TimedOut,
+  RoundsExceeded,
   Refused,
 ])
 export type FeatureError = typeof FeatureError.Type

@@ -33,7 +33,10 @@ const ending = {
 }
 
 export const RunEvent = Schema.Union([
-  event("CallStart", { kind: Schema.Literals(kinds), description: Schema.optional(Schema.String) }),
+  event("CallStart", {
+    kind: Schema.Literals([...kinds, "ask"]),
+    description: Schema.optional(Schema.String),
+  }),
   event("StepStart", { step }),
   event("TurnStart", {
     backend: Schema.String,

@@ -47,6 +47,9 @@ export const codes = [
   "type-mismatch",
   "not-a-list",
   "maybe-skipped",
+  "missing-case",
+  "impossible-case",
+  "inner-step",
   "skill-front-matter",
   "skill-standard",
 ] as const

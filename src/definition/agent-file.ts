@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import { OpenMap, optional, Scalar, Strings, TimeSpan } from "../schema/decode.ts"
 import { declarationFields } from "./tool.ts"
-import { Steps } from "./workflow.ts"
+import { Steps } from "./step-file.ts"
 
 const ScalarMap = Schema.Record(Schema.String, Scalar)
 const Variables = Schema.Union([OpenMap, Strings])

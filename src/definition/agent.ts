@@ -12,7 +12,7 @@ import { checkReferences } from "./environment.ts"
 import type { Agent, McpServer, Mention } from "./feature.ts"
 import { includesIn, mayUsePrompt } from "./template.ts"
 import { labels, readDeclaration, readParameter } from "./tool.ts"
-import { readSteps } from "./workflow.ts"
+import { readSteps } from "./steps.ts"
 
 /** Where other tools' keys are here. */
 const homes = new Map([

@@ -104,6 +104,8 @@ interface StepControl {
   /** Names the step among its siblings in a way that survives inserting another step. */
   readonly label: string
   readonly if?: string | boolean | undefined
+  readonly unless?: string | boolean | undefined
+  readonly catch?: Catch | undefined
   readonly retry: number
   /** Milliseconds for each attempt. */
   readonly timeout?: number | undefined
@@ -127,7 +129,48 @@ export interface ParallelStep extends StepControl {
   readonly parallel: ReadonlyArray<Step>
 }
 
-export type Step = CallStep | ParallelStep
+export interface GroupStep extends StepControl {
+  readonly _tag: "Group"
+  readonly steps: ReadonlyArray<Step>
+}
+
+export interface Case {
+  /** As text, since it is a key of the file. Absent for `default`. */
+  readonly value?: string | undefined
+  readonly steps: ReadonlyArray<Step>
+}
+
+export interface SwitchStep extends StepControl {
+  readonly _tag: "Switch"
+  readonly on: string
+  /** `default` comes last. */
+  readonly cases: ReadonlyArray<Case>
+}
+
+export interface RepeatStep extends StepControl {
+  readonly _tag: "Repeat"
+  readonly steps: ReadonlyArray<Step>
+  readonly until: string
+  readonly max: number
+}
+
+export interface AskStep extends StepControl {
+  readonly _tag: "Ask"
+  readonly prompt: string
+  readonly default?: unknown
+  readonly output: JsonSchema
+}
+
+export interface Catch {
+  readonly steps: ReadonlyArray<Step> | "keep"
+  /** The tags of the errors that it takes. */
+  readonly only?: ReadonlyArray<string> | undefined
+}
+
+/** A step that does work of its own, and so has a place in a recorded run. */
+export type LeafStep = CallStep | AskStep
+
+export type Step = LeafStep | ParallelStep | GroupStep | SwitchStep | RepeatStep
 
 export interface Workflow extends Declaration {
   readonly form: "workflow"
@@ -184,5 +227,22 @@ export const stepsOf = (definition: Definition, list: StepList): ReadonlyArray<S
 export const callSteps = (definition: Definition): Array<CallStep> =>
   flattenSteps((["steps", "before", "after"] as const).flatMap((list) => stepsOf(definition, list)))
 
+/** The steps directly within one, but for those of its `catch`. */
+export const stepsIn = (step: Step): ReadonlyArray<Step> => {
+  if (step._tag === "Parallel") return step.parallel
+  if (step._tag === "Switch") return step.cases.flatMap(({ steps }) => steps)
+  return step._tag === "Group" || step._tag === "Repeat" ? step.steps : []
+}
+
+/** The work of a step itself, which its `catch` guards. */
+export const ownLeaves = (step: Step): Array<LeafStep> =>
+  step._tag === "Call" || step._tag === "Ask" ? [step] : leavesOf(stepsIn(step))
+
+export const leavesOf = (steps: ReadonlyArray<Step>): Array<LeafStep> =>
+  steps.flatMap((step) => [
+    ...ownLeaves(step),
+    ...(step.catch && step.catch.steps !== "keep" ? leavesOf(step.catch.steps) : []),
+  ])
+
 export const flattenSteps = (steps: ReadonlyArray<Step>): Array<CallStep> =>
-  steps.flatMap((step) => (step._tag === "Parallel" ? flattenSteps(step.parallel) : [step]))
+  leavesOf(steps).filter((step) => step._tag === "Call")

@@ -53,7 +53,7 @@ const checkFit = (
   }
 }
 
-const checkArgument = (value: unknown, parameter: Input, at: KeyPath, scope: Scope): void => {
+export const checkArgument = (value: unknown, parameter: Input, at: KeyPath, scope: Scope): void => {
   const given = valueType(value, at, scope, parameter)
   const skipped = parameter.required && skippedIn(value, scope)
   if (!skipped) return checkFit(given, parameter, at, scope)

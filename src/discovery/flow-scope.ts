@@ -2,11 +2,12 @@
 import * as Predicate from "effect/Predicate"
 import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import { suggestOrList } from "../core/suggest.ts"
+import type { Step } from "../definition/feature.ts"
 import { piecesOf, type Reference, soleReference } from "../definition/reference.ts"
 import { objectSchema, type Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
 import type { TypeClaim } from "./claims.ts"
-import type { Input } from "./signature.ts"
+import type { Failures, Input } from "./signature.ts"
 
 /** A step's result, and the `if`s that must all hold for there to be one. */
 export interface Produced {
@@ -20,6 +21,8 @@ export interface Scope {
   readonly inferred: Map<string, Input>
   readonly finished: Map<string, Produced>
   readonly allIds: ReadonlySet<string>
+  /** The ids within blocks, which only the steps beside them see. */
+  readonly innerIds: ReadonlySet<string>
   /** Steps that run at the same time as this one. */
   readonly siblings: ReadonlySet<string>
   /** The `if`s that hold wherever this step runs. */
@@ -29,7 +32,24 @@ export interface Scope {
   /** Names the step in a claim. */
   readonly place: string
   readonly claims: Array<TypeClaim>
+  /** What the steps so far can fail with. */
+  readonly reasons: Array<Failures>
 }
+
+/** Checks the steps of a block, which see `given` too. Gives their last result, and those with an id. */
+export type CheckBlock = (
+  steps: ReadonlyArray<Step>,
+  scope: Scope,
+  given?: Readonly<Record<string, Type.Type>>,
+) => { readonly last: Type.Type; readonly byId: Type.Type; readonly inner: Scope }
+
+export const anyUse: Use = { required: false, schema: {} }
+
+/** The scope of what runs only under `condition`. */
+export const under = (scope: Scope, ...conditions: ReadonlyArray<string>): Scope => ({
+  ...scope,
+  conditions: [...scope.conditions, ...conditions],
+})
 
 /** What a value is used for, from which an undeclared input takes its own type. */
 export type Use = Omit<Input, "name">
@@ -81,6 +101,19 @@ const rootType = (reference: Reference, at: KeyPath, scope: Scope, use: Use): Ty
       `${source} reads a step that has not run yet`,
       `move "${root}" before this step`,
     )
+  if (scope.innerIds.has(root))
+    return error(
+      "inner-step",
+      at,
+      `${source} reads a step inside another block`,
+      "give that block an id, and read its result",
+    )
+  if (root === "previous" || root === "error")
+    return error(
+      "unknown-step",
+      at,
+      `${source} has a value only within "${root === "error" ? "catch" : "repeat"}"; {${source}} is the plain text`,
+    )
   const fix = scope.inputs?.some(({ name }) => name === root)
     ? `did you mean {input.${root}}?`
     : `${suggestOrList(root, [...scope.finished.keys(), "input"])}; {${source}} is the plain text`
@@ -124,16 +157,12 @@ const referenceType = (reference: Reference, at: KeyPath, scope: Scope, use: Use
 
 /** The type of a `with`, `result`, `each` or `if` value, reporting each reference that does not resolve. */
 export const valueType = (value: unknown, at: KeyPath, scope: Scope, use: Use): Type.Type => {
-  const nested: Use = { required: false, schema: {} }
   if (Array.isArray(value))
-    return { is: "tuple", items: value.map((item, i) => valueType(item, [...at, i], scope, nested)) }
-  if (Predicate.isObject(value)) {
-    const fields = Object.entries(value).map(([name, member]) => {
-      const type = valueType(member, [...at, name], scope, nested)
-      return { name, type: Type.present(type), optional: Type.mayBeAbsent(type) }
-    })
-    return { is: "object", fields, rest: "none" }
-  }
+    return { is: "tuple", items: value.map((item, i) => valueType(item, [...at, i], scope, anyUse)) }
+  if (Predicate.isObject(value))
+    return Type.record(
+      Object.entries(value).map(([name, member]) => [name, valueType(member, [...at, name], scope, anyUse)]),
+    )
   if (Predicate.isNumber(value) || Predicate.isBoolean(value)) return { is: "literal", value }
   if (!Predicate.isString(value)) return { is: "literal", value: null }
   const parts = piecesOf(value)

@@ -8,11 +8,16 @@ import { digest } from "../platform/digest.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
 
+export interface ScriptFailures extends FeatureId {
+  /** The tags that a `catch` has taken; `true` for all but a refusal. */
+  readonly caught?: ReadonlyArray<string | true> | undefined
+}
+
 /** The failures particular to a feature. Any call can also fail with the few in `CallError`. */
 export interface Failures {
   readonly tags: ReadonlyArray<string>
   /** TypeScript features whose own error types pass through. */
-  readonly scripts: ReadonlyArray<FeatureId>
+  readonly scripts: ReadonlyArray<ScriptFailures>
   /** The reasons of its `StepError`. */
   readonly steps?: Failures | undefined
 }
@@ -40,7 +45,11 @@ export const failing = (...tags: ReadonlyArray<string | false>): Failures => ({
 
 export const mergeFailures = (all: ReadonlyArray<Failures>): Failures => {
   const steps = all.flatMap((failures) => failures.steps ?? [])
-  const scripts = new Map(all.flatMap(({ scripts }) => scripts).map((id) => [`${id.kind}/${id.name}`, id]))
+  const scripts = new Map(
+    all
+      .flatMap(({ scripts }) => scripts)
+      .map((id) => [`${id.kind}/${id.name}${id.caught?.join() ?? ""}`, id]),
+  )
   return {
     tags: [...new Set(all.flatMap(({ tags }) => tags))].sort(),
     scripts: [...scripts].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, id]) => id),

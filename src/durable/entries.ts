@@ -30,7 +30,7 @@ export const namedBy = (redo: Redo | undefined, ...names: ReadonlyArray<string |
   Array.isArray(redo) && names.some((name) => redo.includes(name))
 
 export const RunEntry = Schema.TaggedUnion({
-  /** A feature, a model's turn, a tool call or a note. It has finished if it has a `result`. */
+  /** A feature, a model's turn, a tool call, a question, a caught failure or a note. It has finished if it has a `result`. */
   Work: {
     kind: Schema.String,
     name: Schema.String,
@@ -90,5 +90,15 @@ export const entryKeys = {
 
 export const pathTo = (parent: string, name: string): string =>
   `${parent}/${/^[\w -]{1,26}$/.test(name) ? name : digest(name)}`
+
+/** A step's first round has the step's own path, so that putting it in a `repeat` does not run it again. */
+export const pathOfRound = (path: string, rounds: ReadonlyArray<number>): string =>
+  rounds
+    .slice(0, rounds.findLastIndex((round) => round > 1) + 1)
+    .reduce((before, round) => `${before}~${round}`, path)
+
+/** Whether it is work that a person can name: a feature, or a question. */
+export const isNamedWork = (entry: RunEntry | undefined): entry is WorkEntry =>
+  entry?._tag === "Work" && (entry.files !== undefined || entry.kind === "ask")
 
 export const parentOf = (path: string): string => path.slice(0, Math.max(path.lastIndexOf("/"), 0))

@@ -9,7 +9,7 @@ export const PendingApproval = Schema.Struct({
 })
 export type PendingApproval = typeof PendingApproval.Type
 
-/** The run waits for approval. Approve it, and resume it. */
+/** The run waits for approval or an answer. Give that, and resume it. */
 export class RunSuspended extends Schema.TaggedError<RunSuspended>()("RunSuspended", {
   message: Schema.String,
   runId: Schema.String,
@@ -20,7 +20,7 @@ export const suspended = (runId: string, approvals: ReadonlyArray<PendingApprova
   new RunSuspended({
     runId,
     approvals,
-    message: `Run ${runId} is waiting for approval of ${approvals.map(({ name }) => name).join(", ")}`,
+    message: `Run ${runId} is waiting for ${approvals.some(({ question }) => question) ? "an answer to" : "approval of"} ${approvals.map(({ name }) => name).join(", ")}`,
   })
 
 /** The run cannot be started, continued or answered. */
@@ -33,6 +33,7 @@ export class RunError extends Schema.TaggedError<RunError>()("RunError", {
     "Owned",
     "Ended",
     "NotWaiting",
+    "BadAnswer",
     "NotResumable",
     "Mismatch",
     "ResultLost",

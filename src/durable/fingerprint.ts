@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import { keyOf } from "../core/kinds.ts"
 import { isPlainObject } from "../core/plain.ts"
-import type { CallStep, Feature } from "../definition/feature.ts"
+import type { Feature, LeafStep } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { filesDigest } from "../discovery/files-digest.ts"
 import type { Secrets } from "../discovery/secrets.ts"
@@ -28,8 +28,8 @@ export const fingerprint = (feature: Feature, catalog: Catalog): string => {
   return digestOf([files, backend, model, params])
 }
 
-export const stepDigest: (step: CallStep) => string = memoize((step: CallStep) =>
-  digestOf([step.with, step.each]),
+export const stepDigest: (step: LeafStep) => string = memoize((step: LeafStep) =>
+  digestOf(step._tag === "Ask" ? [step.prompt, step.default] : [step.with, step.each]),
 )
 
 const longFrom = 1024

@@ -10,10 +10,10 @@ import { type Feature, type Step, type StepList, stepsOf } from "../definition/f
 import { type ApprovalRequest, isYes, type Verdict } from "../execution/approval.ts"
 import { type Call, emit, type Outcome, type Running } from "../execution/call.ts"
 import { checkOutput } from "../execution/execute.ts"
-import type { JournalShape, Kept, Place, Work } from "../execution/journal.ts"
+import type { Caught, JournalShape, Kept, Place, PlaceOf, Work } from "../execution/journal.ts"
 import { digest } from "../platform/digest.ts"
 import { CodeCalls } from "./calls.ts"
-import { entryKeys, pathTo, type WorkEntry } from "./entries.ts"
+import { entryKeys, pathOfRound, pathTo, type WorkEntry } from "./entries.ts"
 import { stopped } from "./errors.ts"
 import { fingerprint } from "./fingerprint.ts"
 import type { Format1Place } from "./format-1/place.ts"
@@ -49,6 +49,8 @@ const subjectOf = (work: Work): { readonly kind: string; readonly name: string }
       return { kind: "model", name: work.request.agent }
     case "Tool":
       return { kind: "tool", name: work.call.name }
+    case "Question":
+      return { kind: "ask", name: work.question.name }
     case "Note":
       return { kind: "note", name: "" }
   }
@@ -127,19 +129,43 @@ export class RecordedPlace implements Place {
     }
   }
 
-  steps(owner: Feature, list: StepList): (step: Step) => Place {
+  steps(owner: Feature, list: StepList): PlaceOf {
     const { path } = this.#position
     const steps = stepsOf(owner, list)
     const alignment =
       this.#recording.alignments.get(steps) ?? this.#align(steps, entryKeys.slots(owner, list))
-    return (step) => {
+    return (step, rounds) => {
       const slot = alignment.slotOf.get(step)
       const doubt = slot && doubtAbout(slot, alignment, path, this.#history)
-      return this.#inner(pathTo(path, slot?.slot ?? step.label), {
+      return this.#inner(pathOfRound(pathTo(path, slot?.slot ?? step.label), rounds), {
         label: step.label,
         doubt: doubt === undefined ? undefined : [doubt, false],
-        format1: this.#format1?.step(steps, list, step),
+        format1: rounds.some((round) => round > 1) ? undefined : this.#format1?.step(steps, list, step),
       })
+    }
+  }
+
+  caught(name: string, basis: () => unknown): Caught {
+    const { ledger, digests } = this.#session
+    const { path } = this.#position
+    const key = pathTo(path, name)
+    const keep = (error: unknown): void => {
+      if (error === undefined) return ledger.put(key, undefined)
+      const [order, input, result] = [ledger.nextOrder(), digests.of(basis()), ledger.save(error)]
+      ledger.put(key, { _tag: "Work", kind: "caught", name, order, input, result })
+    }
+    const entry = this.#history.get(key, "Work")
+    if (entry?.result === undefined) return { known: undefined, isRedone: false, keep }
+    const isRedone =
+      (entry.redo === "check" && entry.input !== digests.of(basis())) ||
+      [[path, this.#history.get(path, "Work")] as const, ...this.#history.within(path)].some(
+        ([, work]) => work?._tag === "Work" && (work.redo === "afresh" || work.redo === "through"),
+      )
+    if (entry.redo && !isRedone) ledger.put(key, { ...entry, redo: undefined })
+    return {
+      known: this.#session.orHalt(ledger.load(entry.result, this.#session.standInsOf(this.#stepName))),
+      isRedone,
+      keep,
     }
   }
 
@@ -200,6 +226,8 @@ export class RecordedPlace implements Place {
             return digests.ofTurn(work.request)
           case "Tool":
             return digests.of([work.call.name, work.call.arguments, work.server])
+          case "Question":
+            return digests.of(work.question)
           case "Note":
             return undefined
         }

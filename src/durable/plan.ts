@@ -1,7 +1,7 @@
 /** What a resume would do, told from the record alone: nothing runs. */
 import { type Feature, stepsOf } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { entryKeys, namedBy, pathTo, type Redo } from "./entries.ts"
+import { entryKeys, isNamedWork, namedBy, pathTo, type Redo } from "./entries.ts"
 import type { History } from "./history.ts"
 import { featureOf, hasChanged, marksFor } from "./redo.ts"
 import { align, doubtAbout } from "./slots.ts"
@@ -37,8 +37,12 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
     const alignment = align(stepsOf(workflow, "steps"), recorded, catalog)
     for (const slot of alignment.slotOf.values()) {
       const doubt = namedBy(redo, slot.label) ? undefined : doubtAbout(slot, alignment, path, history)
-      if (history.knows(pathTo(path, slot.slot))) visit(pathTo(path, slot.slot), trail, false)
-      else add([...trail, slot.label], doubt ? "stop" : "run", doubt ?? "it has not run")
+      const own = pathTo(path, slot.slot)
+      const rounds = [...history.childrenOf(path)].filter(
+        (child) => child === own || child.startsWith(`${own}~`),
+      )
+      for (const round of rounds) visit(round, trail, false)
+      if (rounds.length === 0) add([...trail, slot.label], doubt ? "stop" : "run", doubt ?? "it has not run")
     }
   }
 
@@ -51,7 +55,7 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
   /** Within what is `kept` whole, only a change is worth a line. */
   const visit = (path: string, outer: ReadonlyArray<string>, kept: boolean): void => {
     const entry = history.get(path, "Work")
-    if (entry?.files === undefined) return visitWithin(path, outer, kept)
+    if (!isNamedWork(entry)) return visitWithin(path, outer, kept)
     const trail = [...outer, entry.label ?? entry.name]
     const changed = hasChanged(entry, catalog)
     const feature = featureOf(entry, catalog)
@@ -61,6 +65,10 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
       else if (!kept) add(trail, "keep", "it has finished")
       return visitWithin(path, trail, true)
     }
+    const isCaught = [...history.childrenOf(path)].some(
+      (child) => history.get(child, "Work")?.kind === "caught",
+    )
+    if (isCaught && entry.redo === undefined) return add(trail, "keep", "it has failed, and that was caught")
     const cause = changed
       ? "its files have changed"
       : namedBy(redo, entry.label ?? entry.name)

@@ -1,5 +1,7 @@
 /** Reading and answering recorded runs, wherever their tables are. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
@@ -23,7 +25,7 @@ import { unknownIn } from "./redo.ts"
 import type { Origin, RunRecords, RunStatus, RunSummary } from "./runs.ts"
 import { historyOf, readPacked, type Store } from "./store.ts"
 import type { RunRow, RunTables, SummaryRow, TableError } from "./tables.ts"
-import { verdictEntry } from "./verdicts.ts"
+import { checkVerdict, verdictEntry } from "./verdicts.ts"
 
 export interface Keeping<E> {
   /** Runs a query, and words its failure. */
@@ -198,9 +200,19 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
   ) {
     const row = yield* rowOf(keeping, id)
     const chosen = (row.approvals ?? []).filter((approval) => only?.includes(approval.id) ?? true)
+    if (Predicate.hasProperty(verdict, "input") && chosen.length > 1)
+      return yield* runError(
+        id,
+        "BadAnswer",
+        `waits for several things; say which is meant: ${chosen.map((each) => `${each.id} (${each.name})`).join(", ")}`,
+      )
+    for (const approval of chosen)
+      yield* Effect.mapError(checkVerdict(approval, verdict, project.catalog()), (why) =>
+        runError(id, "BadAnswer", `still waits, since that does not do for "${approval.name}": ${why}`),
+      )
     const entry = JSON.stringify(verdictEntry(verdict, project.catalog().config.secrets))
     const entries = Object.fromEntries(chosen.map((approval) => [entryKeys.approved(approval.id), entry]))
-    if (chosen.length > 0 && (yield* query((tables) => tables.write(row, entries)))) return chosen
+    if (Arr.isArrayNonEmpty(chosen) && (yield* query((tables) => tables.write(row, entries)))) return chosen
     const why =
       row.status === "waiting"
         ? "waits for no such approval"
@@ -237,6 +249,8 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
       return format1Plan(yield* query((tables) => tables.timeline(row)), redo)
     }),
     approve: (id, only) => answer(id, true, only),
+    answer: (id, input, only) =>
+      Effect.map(answer(id, { input }, only === undefined ? undefined : [only]), ([first]) => first),
     reject: (id, refusal) =>
       refusal
         ? Effect.asVoid(answer(id, { feedback: refusal.feedback }, refusal.only))

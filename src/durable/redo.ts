@@ -4,7 +4,7 @@ import { suggestOrList } from "../core/suggest.ts"
 import { callSteps, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Work } from "../execution/journal.ts"
-import { namedBy, parentOf, type Redo, type RunEntry, type WorkEntry } from "./entries.ts"
+import { isNamedWork, namedBy, parentOf, type Redo, type RunEntry, type WorkEntry } from "./entries.ts"
 import { fingerprint } from "./fingerprint.ts"
 import type { History } from "./history.ts"
 import type { Ledger } from "./ledger.ts"
@@ -41,7 +41,7 @@ const questioned = function* (
 /** The entries that `redo` changes. */
 export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<string, RunEntry> => {
   const features = [...history.within("")].flatMap(([key, entry]) =>
-    entry._tag === "Work" && entry.files !== undefined ? [[key, entry] as const] : [],
+    isNamedWork(entry) ? [[key, entry] as const] : [],
   )
   // A failed action is tried again anyway, and keeps its key, since it may have done its work.
   const chosen = features.filter(([key, entry]) =>
@@ -109,7 +109,7 @@ export const settleRedo = (
 export const unknownIn = (redo: Redo, history: History, catalog: Catalog): string | undefined => {
   if (redo === "changed") return undefined
   const recorded = [...history.within("")].flatMap(([, entry]) =>
-    entry._tag === "Work" && entry.files !== undefined ? [entry.label ?? entry.name] : [],
+    isNamedWork(entry) ? [entry.label ?? entry.name] : [],
   )
   const isKnown = (name: string): boolean =>
     recorded.includes(name) ||

@@ -84,6 +84,8 @@ export interface RunRecords<E> {
     id: string,
     only?: ReadonlyArray<string>,
   ) => Effect.Effect<ReadonlyArray<PendingApproval>, RunError | E>
+  /** Answers a question, or approves a call with this input in place of its own. `only` picks one of several. */
+  readonly answer: (id: string, value: unknown, only?: string) => Effect.Effect<PendingApproval, RunError | E>
   /** Ends a run that waits for approval. With `feedback`, it only refuses what the run waits for, and the run can go on. */
   readonly reject: (id: string, refusal?: Refusing) => Effect.Effect<void, RunError | E>
   /** Ends an unfinished run, and interrupts its owner if it has one. */
@@ -121,6 +123,7 @@ export class Runs extends Context.Service<Runs, RunsShape>()("featuresmith/Runs"
   static readonly plan: Accessor<"plan"> = (...args) => Runs.use((runs) => runs.plan(...args))
   static readonly resume: Accessor<"resume"> = (...args) => Runs.use((runs) => runs.resume(...args))
   static readonly approve: Accessor<"approve"> = (...args) => Runs.use((runs) => runs.approve(...args))
+  static readonly answer: Accessor<"answer"> = (...args) => Runs.use((runs) => runs.answer(...args))
   static readonly reject: Accessor<"reject"> = (...args) => Runs.use((runs) => runs.reject(...args))
   static readonly cancel: Accessor<"cancel"> = (...args) => Runs.use((runs) => runs.cancel(...args))
 }

@@ -4,7 +4,7 @@
  */
 import * as Arr from "effect/Array"
 import { keyOf } from "../core/kinds.ts"
-import { type CallStep, flattenSteps, type Step } from "../definition/feature.ts"
+import { type LeafStep, leavesOf, type Step } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { idOf } from "../execution/start.ts"
 import { pathTo, type Slot } from "./entries.ts"
@@ -13,11 +13,11 @@ import type { History } from "./history.ts"
 
 type Line = Omit<Slot, "slot" | "replaces">
 
-const lineOf = (step: CallStep): Line => ({
+const lineOf = (step: LeafStep): Line => ({
   label: step.label,
   id: step.id,
-  target: keyOf(step.target),
-  each: step.each !== undefined,
+  target: step._tag === "Ask" ? "ask" : keyOf(step.target),
+  each: step._tag === "Call" && step.each !== undefined,
   given: stepDigest(step),
 })
 
@@ -45,7 +45,7 @@ export const align = (
   recorded: ReadonlyArray<Slot>,
   catalog: Catalog,
 ): Alignment => {
-  const lines = flattenSteps(steps).map((step) => ({ ...lineOf(step), step }))
+  const lines = leavesOf(steps).map((step) => ({ ...lineOf(step), step }))
   const pairs = new Map<Line, Slot>()
   const taken = new Set<Line>()
   for (const sign of recorded.length > 0 ? signs : []) {

@@ -11,11 +11,20 @@ import type { Feature } from "../definition/feature.ts"
 import { type Arguments, type Call, plainOf } from "./call.ts"
 
 export const ApprovalRequest = Schema.Struct({
-  /** A feature's kind, or `mcp`. */
+  /** A feature's kind, `mcp`, or `ask` for a question. */
   kind: Schema.String,
   name: Schema.String,
-  /** Exactly what it will be called with. */
+  /** Exactly what it will be called with. For a question, its default. */
   input: Schema.Unknown,
+  question: Schema.optionalKey(
+    Schema.Struct({
+      prompt: Schema.String,
+      /** The JSON Schema of the answer. */
+      schema: Schema.Unknown,
+      /** Why the answer before was refused. */
+      problem: Schema.optionalKey(Schema.String),
+    }),
+  ),
   /** For a YAML action: the program and all its arguments. */
   command: Schema.optionalKey(Schema.Array(Schema.String)),
   /** The agent or workflow that wants to run it. */

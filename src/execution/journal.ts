@@ -4,11 +4,12 @@ import * as Effect from "effect/Effect"
 import type { Listener } from "../core/events.ts"
 import type { FeatureId } from "../core/kinds.ts"
 import type { ToolCall } from "../core/message.ts"
-import type { Feature, McpServer, Step, StepList } from "../definition/feature.ts"
+import type { Feature, LeafStep, McpServer, StepList } from "../definition/feature.ts"
 import type { ModelRequest } from "../model/model.ts"
 import type { ApprovalRequest, Verdict } from "./approval.ts"
 import type { Arguments, Call, Running } from "./call.ts"
 import type { RunOptions } from "./options.ts"
+import type { Question } from "./question.ts"
 
 export type Work =
   | {
@@ -20,6 +21,7 @@ export type Work =
     }
   | { readonly _tag: "Turn"; readonly request: ModelRequest }
   | { readonly _tag: "Tool"; readonly call: ToolCall; readonly server: McpServer["transport"] | undefined }
+  | { readonly _tag: "Question"; readonly question: Question }
   /** A choice that a resume must make the same way. */
   | { readonly _tag: "Note" }
 
@@ -47,6 +49,20 @@ export interface Kept {
   readonly write: (text: string) => void
 }
 
+/** The round of each `repeat` around a step, from 1. */
+export type Rounds = ReadonlyArray<number>
+
+export type PlaceOf = (step: LeafStep, rounds: Rounds) => Place
+
+/** A failure that a `catch` has taken. The run has gone another way, so the step is not tried again. */
+export interface Caught {
+  readonly known: Effect.Effect<unknown> | undefined
+  /** A redo asks for the step itself. */
+  readonly isRedone: boolean
+  /** `undefined` forgets it. */
+  readonly keep: (error: unknown) => void
+}
+
 export interface Place {
   /** Absent where nothing outlasts the process. */
   readonly runId: string | undefined
@@ -58,7 +74,9 @@ export interface Place {
   readonly kept: (name: string) => Kept
   readonly child: (name: string) => Place
   /** The place of each of a workflow's steps, or of an agent's hook's. */
-  readonly steps: (owner: Feature, list: StepList) => (step: Step) => Place
+  readonly steps: (owner: Feature, list: StepList) => PlaceOf
+  /** `basis` gives what the step rests on, by which a redo tells whether the failure still stands. */
+  readonly caught: (name: string, basis: () => unknown) => Caught
   readonly items: (values: ReadonlyArray<unknown>) => (index: number) => Place
   /** For one attempt of a script, which makes calls of its own. */
   readonly script: (run: (journal: JournalShape) => Running) => Running

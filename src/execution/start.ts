@@ -24,7 +24,7 @@ import { CurrentInvocation, type Invocation } from "./action/invocation.ts"
 import type { Call, Outcome, Running, RunServices } from "./call.ts"
 import { decodeResult } from "./declared.ts"
 import { type Checking, execute } from "./execute.ts"
-import { Journal, type Place } from "./journal.ts"
+import { type CodeCall, Journal, type Place } from "./journal.ts"
 import { type Budget, isBudget, Meter } from "./meter.ts"
 import { bothListeners, CurrentListener } from "./observe.ts"
 import { optionsFor, type RunOptions } from "./options.ts"
@@ -153,6 +153,16 @@ const withBudget = (budget: Budget, call: Call, run: (call: Call) => Running): R
   )
 }
 
+/** Gives a call that code makes its place in the recorded run, if there is one. */
+export const enter = (
+  made: CodeCall,
+  script: Invocation | undefined,
+  at: (place: Place | undefined) => Running,
+): Running => {
+  const entered = Effect.withFiber((fiber) => fiber.getRef(Journal)?.enter(made, at) ?? at(undefined))
+  return script?.hearing(made.feature, entered) ?? entered
+}
+
 const started = <A>(
   target: Target | string,
   input: unknown,
@@ -173,10 +183,7 @@ const started = <A>(
       })
       return abortable(run, signal)
     }
-    const entered = Effect.withFiber(
-      (fiber) => fiber.getRef(Journal)?.enter({ feature: id, input, options }, at) ?? at(undefined),
-    )
-    return Effect.flatMap(script?.hearing(id, entered) ?? entered, (outcome) =>
+    return Effect.flatMap(enter({ feature: id, input, options }, script, at), (outcome) =>
       finish(outcome, id, outer.catalog),
     )
   })

@@ -118,6 +118,13 @@ export const typeOf = (written: JsonSchema, side: Side): Type => {
 
 const field = (name: string, type: Type): Field => ({ name, type, optional: false })
 
+/** An object of just these fields, of which one that may be absent is optional. */
+export const record = (members: Iterable<readonly [name: string, type: Type]>): Type => ({
+  is: "object",
+  fields: Array.from(members, ([name, type]) => ({ name, type: present(type), optional: mayBeAbsent(type) })),
+  rest: "none",
+})
+
 const replyAsObject = (output: Type | undefined): Type => ({
   is: "object",
   fields: [

@@ -197,3 +197,25 @@ it("keeps a thread in the database, for every worker", async () => {
   expect(await use(here, ({ threads }) => threads.list())).toMatchObject([{ id: "t", messages: 6 }])
   expect(await use(here, ({ threads }) => Effect.andThen(threads.delete("t"), threads.read("t")))).toEqual([])
 })
+
+it("keeps a caught failure and a loop's rounds while a question waits, on another worker too", async () => {
+  const p = project({
+    "actions/card.yml": sh("echo card >> $DIR/log; exit 4"),
+    "workflows/w.yml": `
+      steps:
+        - { action: card, catch: keep }
+        - { repeat: [{ id: ok, ask: { prompt: Good?, output: { type: boolean } } }], until: "{ok}", max: 3 }`,
+  })
+  const { worker, cli } = newCluster()
+  const first = await worker(p)
+  expect((await cli(p, "run", "w", "--run-id", "r")).status).toBe(3)
+  expect((await cli(p, "runs", "answer", "r", "perhaps")).stderr).toContain("still waits")
+  expect((await cli(p, "runs", "answer", "r", "false")).status).toBe(3)
+  first.child.kill("SIGTERM")
+  await first.ended
+  await worker(p)
+  expect([JSON.parse((await cli(p, "runs", "answer", "r", "true")).stdout), p.lines("log")]).toEqual([
+    { ok: true },
+    ["card"],
+  ])
+})

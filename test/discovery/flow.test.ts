@@ -1,8 +1,10 @@
 import { Effect, Result } from "effect"
-import { Features } from "featuresmith"
+import { Answers, Features } from "featuresmith"
 import { describe, expect, it } from "vitest"
 import { js, project } from "../support/project.ts"
 import { seeded } from "../support/random.ts"
+
+const takesDefaults = Answers.layer(() => Effect.succeedSome(undefined))
 
 const features = {
   "actions/scan.js": js(
@@ -22,7 +24,7 @@ const features = {
 const workflow = (...steps: Array<string>) =>
   project({
     ...features,
-    "workflows/w.yml": `tool: { arguments: { base: { required: true }, maybe: {}, flag: { type: boolean } } }\nsteps:\n  - { id: s, action: scan }\n${steps.map((step) => `  - ${step}\n`).join("")}`,
+    "workflows/w.yml": `tool: { arguments: { base: { required: true }, maybe: {}, flag: { type: boolean }, sure: { type: boolean, required: true }, mode: { enum: [r, w], required: true } } }\nsteps:\n  - { id: s, action: scan }\n${steps.map((step) => `  - ${step}\n`).join("")}`,
   })
 
 describe("the data-flow check", () => {
@@ -71,6 +73,50 @@ describe("the data-flow check", () => {
       ['{ id: t, action: scan, if: "{input.flag}" }', '{ action: loose, each: "{t.files}" }'],
       /may skip/,
     ],
+    ["missing-case", 4, ['{ switch: "{input.sure}", cases: { true: [] } }'], /"false"/],
+    ["missing-case", 4, ['{ switch: "{input.mode}", cases: { r: [] } }'], /"w"/],
+    ["missing-case", 4, ['{ switch: "{input.flag}", cases: { true: [], false: [] } }'], /may be absent/],
+    [
+      "impossible-case",
+      7,
+      ['switch: "{input.mode}"\n    default: []\n    cases:\n      ww: []'],
+      /did you mean "w"/,
+    ],
+    ["impossible-case", 4, ['{ switch: "{s.count}", cases: { one: [] }, default: [] }'], /never "one"/],
+    ["impossible-case", 4, ["{ action: loose, catch: keep, only: [JsEror] }"], /did you mean "JsError"/],
+    ["impossible-case", 4, ["{ action: loose, catch: keep, only: [Aborted] }"], /never caught/],
+    ["type-mismatch", 4, ['{ switch: "{s.files}", cases: {} }'], /needs text/],
+    ["type-mismatch", 4, ['{ repeat: [{ id: t, action: scan }], until: "{t}", max: 2 }'], /always holds/],
+    [
+      "type-mismatch",
+      5,
+      [
+        'repeat:\n      - { id: t, action: open, with: { path: "{previous.u.files.0}" } }\n      - { id: u, action: scan }\n    until: "{t}"\n    max: 2',
+      ],
+      /may be absent/,
+    ],
+    ["type-mismatch", 4, ['{ ask: { prompt: x, default: "{s.count}" } }'], /"default" needs string/],
+    [
+      "unknown-field",
+      4,
+      ['{ action: loose, catch: [{ action: loose, with: ["{error.mesage}"] }] }'],
+      /did you mean "message"/,
+    ],
+    ["unknown-step", 4, ['{ action: loose, with: ["{error.message}"] }'], /only within "catch"/],
+    [
+      "inner-step",
+      5,
+      ["{ steps: [{ id: t, action: scan }] }", '{ action: loose, with: ["{t}"] }'],
+      /inside another block/,
+    ],
+    [
+      "maybe-skipped",
+      5,
+      ['{ id: t, action: loose, unless: "{input.flag}" }', '{ action: open, with: { path: "{t}" } }'],
+      /may skip/,
+    ],
+    ["invalid-value", 4, ['{ repeat: [{ id: t, action: loose }], until: "{t}" }'], /needs "max"/],
+    ["invalid-value", 4, ["{ action: loose, only: [JsError] }"], /belongs on a step with "catch"/],
     ["duplicate-id", 4, ["{ id: s, action: loose }"], /"s"/],
   ])("reports %s on line %i for %j", async (code, line, steps, words) => {
     const found = await workflow(...steps).diagnostics()
@@ -139,7 +185,7 @@ describe("the data-flow check", () => {
     const names = Object.keys(kinds)
     const argument = (kind: string, required: boolean) =>
       required && !("required" in kinds[kind]![0]) ? { ...kinds[kind]![0], required } : kinds[kind]![0]
-    const files: Record<string, string> = {}
+    const files: Record<string, string> = { "actions/fails.yml": "args: ['false']" }
     for (const from of names) {
       for (const to of names) {
         const header = {
@@ -184,7 +230,37 @@ describe("the data-flow check", () => {
       }
       const steps = many(1, 3, (n) => {
         const branches = chance(0.2) ? [step(`a${n}`), step(`b${n}`)] : undefined
-        const made = branches ? { parallel: branches } : step(`s${n}`)
+        const seeing = (root: string, id: string) => {
+          roots.push(root)
+          const inner = step(id)
+          roots.pop()
+          return inner
+        }
+        const block = pick([
+          () => ({ switch: "{input.mode}", cases: { r: [step("x")], w: many(0, 1, () => step("x")) } }),
+          () => ({ switch: reference(), cases: { true: [step("x")] }, default: [step("x")] }),
+          () => ({
+            repeat: [seeing("previous.x", "x")],
+            until: "{input.flag}",
+            max: 2,
+            only: ["RoundsExceeded"],
+            catch: "keep",
+          }),
+          () => ({
+            steps: [{ action: "fails" }],
+            only: ["ShellError"],
+            catch: [seeing("error.exitCode", "x")],
+          }),
+          () => ({
+            ask: { prompt: `Is it ${reference()}?`, default: "{input.whole}", output: { type: "integer" } },
+          }),
+          () => ({ steps: [step("x")], unless: reference() }),
+        ])
+        const made = branches
+          ? { parallel: branches }
+          : chance(0.4)
+            ? { id: `s${n}`, ...block() }
+            : step(`s${n}`)
         roots.push(...(branches ? [`a${n}`, `b${n}`] : [`s${n}`]))
         return made
       })
@@ -208,10 +284,13 @@ describe("the data-flow check", () => {
             key.endsWith("_maybe") && chance(0.6) ? [] : [[key, pick(kinds[key.split("_")[0]!]![1])]],
           ),
         )
-        return Effect.map(Effect.result(Features.run(name, { ...input, point: { n: 1 } })), (outcome) => ({
-          name,
-          outcome,
-        }))
+        return Effect.map(
+          Effect.result(Effect.provide(Features.run(name, { ...input, point: { n: 1 } }), takesDefaults)),
+          (outcome) => ({
+            name,
+            outcome,
+          }),
+        )
       }),
     )
     expect(

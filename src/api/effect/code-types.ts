@@ -2,6 +2,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Equal from "effect/Equal"
 import type * as Scope from "effect/Scope"
+import type { Refused, StepError } from "../../core/errors.ts"
 import type { ProjectServices } from "./features.ts"
 
 type Returned<F> = F extends (...args: never) => infer Value ? Awaited<Value> : never
@@ -15,6 +16,18 @@ export type ResultOf<F> = SuccessOf<Returned<F>>
 
 /** What the Effect that a TypeScript feature returns can fail with. */
 export type ErrorOf<F> = Effect.Error<EffectOf<F>>
+
+/** What is left of these errors after a `catch` of those tags, or with `true` of all but a refusal. */
+export type Uncaught<E, Tags> =
+  E extends StepError<infer Reason>
+    ? [Uncaught<Reason, Tags>] extends [never]
+      ? never
+      : StepError<Uncaught<Reason, Tags>>
+    : E extends { readonly _tag: Tags }
+      ? never
+      : true extends Tags
+        ? Extract<E, Refused>
+        : E
 
 /** What that Effect needs of the application. Each call has a scope of its own. */
 export type ServicesOf<F> = Exclude<Effect.Services<EffectOf<F>>, ProjectServices | Scope.Scope>

@@ -21,16 +21,18 @@ import {
 import { Executors, type RunServices } from "../../execution/call.ts"
 import type { RunOptions } from "../../execution/options.ts"
 import { McpClients, Spares } from "../../execution/services.ts"
-import { DefaultTracer, runnerOn, type Target } from "../../execution/start.ts"
+import { DefaultTracer, runnerOn, type Target, within } from "../../execution/start.ts"
 import { eventsOf } from "../../execution/stream.ts"
 import { Threads } from "../../execution/threads.ts"
 import { Model } from "../../model/model.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { Processes } from "../../platform/processes.ts"
 import { Skills } from "../../skills/service.ts"
+import type { Asking } from "./ask.ts"
 import { type LayerOptions, openLayer } from "./open.ts"
 import { lazyRuns } from "./services.ts"
 
+const asking = lazyImport(() => import("./ask.ts"))
 const checking = lazyImport(() => import("../../discovery/diagnostics.ts"))
 
 export interface FeatureSummary {
@@ -54,6 +56,7 @@ export interface FeaturesShape {
     input?: unknown,
     options?: RunOptions,
   ) => Effect.Effect<unknown, FeatureError>
+  readonly ask: <A, Encoded>(asking: Asking<A, Encoded>) => Effect.Effect<A, FeatureError>
   readonly record: RunsShape["record"]
   /** The usable features. */
   readonly list: (kind?: Kind) => Effect.Effect<Array<FeatureSummary>>
@@ -95,6 +98,11 @@ export class Features extends Context.Service<Features, FeaturesShape>()("featur
     )
   }
 
+  /** Asks a person for a value. With no `Answers` to ask, a recorded run waits. */
+  static ask<A, Encoded>(this: void, asking: Asking<A, Encoded>): Effect.Effect<A, FeatureError, Features> {
+    return Features.use((features) => features.ask(asking))
+  }
+
   /** The events of an Effect made of bindings, ending with its result. */
   static events<A, E, R>(
     this: void,
@@ -134,6 +142,11 @@ export const featuresLayer: Layer.Layer<Features | Runs, never, RunServices> = L
     const runs = yield* lazyRuns(() => all)
     const own: Context.Context<Features | Runs> = Context.add(Context.make(Runs, runs), Features, {
       run: runnerOn(() => all),
+      ask: (given) =>
+        within(
+          all,
+          Effect.flatMap(asking, ({ askInCode }) => askInCode(given)),
+        ),
       record: runs.record,
       roots: config.roots.map(({ path }) => path),
       index: indexPath(config),

@@ -21,6 +21,7 @@ export {
   StepError,
   StorageError,
   TimedOut,
+  RoundsExceeded,
 } from "../../core/errors.ts"
 export { type Delta, type Finished, RunEvent } from "../../core/events.ts"
 export type { Diagnostic } from "../../core/finding.ts"
@@ -49,6 +50,7 @@ export {
   type RunSummary,
 } from "../../durable/runs.ts"
 export type { Trace } from "../../durable/timeline.ts"
+export { type Answerer, Answers, type Question } from "../../execution/question.ts"
 export { Approval, type ApprovalRequest, type Approver, type Verdict } from "../../execution/approval.ts"
 export type { Executors, RunServices } from "../../execution/call.ts"
 export type { ActionArgs } from "../../execution/edge/script-arguments.ts"
@@ -72,6 +74,7 @@ export type {
   Decoded,
   Encoded,
   ErrorOf,
+  Uncaught,
   FieldOf,
   ResultOf,
   Returnable,

@@ -101,6 +101,7 @@ export const lazyRuns = (
       "record",
       "resume",
       "approve",
+      "answer",
       "reject",
       "cancel",
     ]),

@@ -27,6 +27,7 @@ import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
 import { version } from "../../platform/package.ts"
 import { type JsonSchema, objectSchema } from "../../schema/json-schema.ts"
 import { readBundledFile, readSkillBody } from "../../skills/body.ts"
+import { withElicitation } from "./elicit.ts"
 
 export interface Offering {
   readonly catalog: () => Catalog
@@ -156,7 +157,10 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
         const value = yield* callAsTool(loaded, params.arguments ?? {}, { variables })
         return yield* Effect.try({ try: () => resultOf(loaded, value, redact), catch: messageOf })
       }).pipe(Effect.tapDefect((defect) => Effect.logError(redact(Cause.pretty(Cause.die(defect))))))
-      const exit = await run(Effect.exit(withProgress(context, call)), { signal: context.mcpReq.signal })
+      const exit = await run(
+        Effect.exit(withProgress(context, withElicitation(call, server, context, redact))),
+        { signal: context.mcpReq.signal },
+      )
       if (Exit.isSuccess(exit)) return exit.value
       const text = Cause.hasDies(exit.cause)
         ? `${params.name} ended with a defect, which is in the server's log`

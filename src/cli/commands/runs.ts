@@ -7,7 +7,9 @@ import { Features } from "../../api/effect/features.ts"
 import { lookUp } from "../../discovery/catalog.ts"
 import { newestCatalog } from "../../discovery/project.ts"
 import { type PendingApproval, RunSuspended } from "../../durable/errors.ts"
-import { type Origin, type ResumeOptions, Runs } from "../../durable/runs.ts"
+import { type Origin, type ResumeOptions, type RunRecords, Runs } from "../../durable/runs.ts"
+import { typedAnswer } from "../../execution/question.ts"
+import type { JsonSchema } from "../../schema/json-schema.ts"
 import { describeRequest } from "../approvals.ts"
 import { withCluster } from "../cluster.ts"
 import { launch } from "../launch.ts"
@@ -23,6 +25,7 @@ import {
   redoFlags,
   redoOf,
   type Subcommand,
+  text,
   toggle,
 } from "../root.ts"
 import { awaitResult, withResumeHint } from "../run-modes.ts"
@@ -124,50 +127,108 @@ const showApproved = (approvals: ReadonlyArray<PendingApproval>): Effect.Effect<
 const asksAgain = (approved: ReadonlyArray<PendingApproval>, { approvals }: RunSuspended): boolean =>
   approvals.map(describeRequest).some((request) => approved.map(describeRequest).includes(request))
 
+type Records = RunRecords<unknown>
+
+/** Gives a waiting run what `settle` says, and goes on with it. */
+const settled = Effect.fnUntraced(function* (
+  {
+    id,
+    yes,
+    cluster,
+    json,
+  }: { readonly id: string; readonly yes: boolean; readonly cluster: boolean; readonly json: boolean },
+  settle: (runs: Records) => Effect.Effect<ReadonlyArray<PendingApproval>, unknown>,
+) {
+  if (cluster) {
+    return yield* withCluster(
+      Effect.fnUntraced(function* (remote) {
+        yield* settle(remote)
+        yield* noteChanged(id, yield* remote.plan(id), " --cluster")
+        yield* awaitResult(remote, id, json)
+      }),
+    )
+  }
+  const approved = yield* Runs.use(settle)
+  const origin = yield* originOf(id)
+  if (origin === undefined) return yield* note(`Run ${id} ${notFromCli}`)
+  return yield* Effect.tapError(goOn(id, origin, { yes, json }), (error) =>
+    error instanceof RunSuspended && asksAgain(approved, error)
+      ? note("\nThis is a new request: a further call, or the same one after its files have changed.")
+      : Effect.void,
+  )
+}, inProject)
+
+const only = text("only", "ID", "Which request, where the run waits for several")
+const justThat = (only: string | undefined): Array<string> | undefined =>
+  only === undefined ? undefined : [only]
+
+/** `typed` is read as the question's schema wants it, and for a call as JSON. */
+const answerWith = (id: string, typed: string, only: string | undefined) =>
+  Effect.fnUntraced(function* (runs: Records) {
+    const pending = (yield* runs.show(id)).approvals.find((each) => only === undefined || each.id === only)
+    const schema = (pending?.question?.schema ?? { type: ["object", "array"] }) as JsonSchema
+    return [yield* runs.answer(id, typedAnswer(schema, typed), only)]
+  })
+
 const approve = Command.make(
   "approve",
-  { id, yes, cluster, json },
-  Effect.fnUntraced(function* ({ id, yes, cluster, json }) {
-    if (cluster) {
-      return yield* withCluster(
-        Effect.fnUntraced(function* (remote) {
-          yield* showApproved(yield* remote.approve(id))
-          yield* noteChanged(id, yield* remote.plan(id), " --cluster")
-          yield* awaitResult(remote, id, json)
-        }),
-      )
-    }
-    const approved = yield* Runs.approve(id)
-    yield* showApproved(approved)
-    const origin = yield* originOf(id)
-    if (origin === undefined) return yield* note(`Run ${id} ${notFromCli}`)
-    return yield* Effect.tapError(goOn(id, origin, { yes, json }), (error) =>
-      error instanceof RunSuspended && asksAgain(approved, error)
-        ? note("\nThis is a new request: a further call, or the same one after its files have changed.")
-        : Effect.void,
-    )
-  }, inProject),
+  {
+    id,
+    input: text("input", "JSON", "Run the call with this input in place of its own"),
+    only,
+    yes,
+    cluster,
+    json,
+  },
+  ({ input, only, ...flags }) =>
+    settled(
+      flags,
+      input === undefined
+        ? (runs) => Effect.tap(runs.approve(flags.id, justThat(only)), showApproved)
+        : answerWith(flags.id, input, only),
+    ),
 ).pipe(Command.withDescription("Approve what a run waits for, and go on"))
 
-const ending = (verb: "reject" | "cancel", past: string, description: string) =>
-  Command.make(
-    verb,
-    { id, cluster },
-    Effect.fnUntraced(function* ({ id, cluster }) {
-      if (cluster) yield* withCluster((remote) => remote[verb](id))
-      else yield* Runs[verb](id)
-      yield* note(`Run ${id} is ${past}.`)
-    }, inProject),
-  ).pipe(Command.withDescription(description))
+const answer = Command.make(
+  "answer",
+  { id, value: operand("value", "Text, or JSON"), only, yes, cluster, json },
+  ({ value, only, ...flags }) => settled(flags, answerWith(flags.id, value, only)),
+).pipe(Command.withDescription("Answer a run's question, and go on"))
+
+const end = Effect.fnUntraced(function* (
+  verb: "reject" | "cancel",
+  past: string,
+  id: string,
+  cluster: boolean,
+) {
+  if (cluster) yield* withCluster((remote) => remote[verb](id))
+  else yield* Runs[verb](id)
+  yield* note(`Run ${id} is ${past}.`)
+}, inProject)
+
+const reject = Command.make(
+  "reject",
+  {
+    id,
+    feedback: text("feedback", "TEXT", "Refuse only the request, tell the model this, and go on"),
+    only,
+    yes,
+    cluster,
+    json,
+  },
+  ({ feedback, only, ...flags }) =>
+    feedback === undefined && only === undefined
+      ? end("reject", "rejected", flags.id, flags.cluster)
+      : settled(flags, (runs) =>
+          Effect.as(runs.reject(flags.id, { feedback: feedback ?? "", only: justThat(only) }), []),
+        ),
+).pipe(Command.withDescription("End a run that waits, or refuse one request"))
+
+const cancel = Command.make("cancel", { id, cluster }, ({ id, cluster }) =>
+  end("cancel", "cancelled", id, cluster),
+).pipe(Command.withDescription("End an unfinished run"))
 
 export const command: Subcommand<"runs"> = Command.make("runs").pipe(
   Command.withDescription("Inspect, resume and approve recorded runs"),
-  Command.withSubcommands([
-    list,
-    show,
-    resume,
-    approve,
-    ending("reject", "rejected", "End a run that waits for approval"),
-    ending("cancel", "cancelled", "End an unfinished run"),
-  ]),
+  Command.withSubcommands([list, show, resume, approve, answer, reject, cancel]),
 )

@@ -226,6 +226,7 @@ export const makeClusterClient: Effect.Effect<ClusterClient, never, Project | Sq
           : runError(id, "Ended", `was ${row.status}`)
       }),
       approve: (id, only) => thenQueued(id, records.approve(id, only)),
+      answer: (id, value, only) => thenQueued(id, records.answer(id, value, only)),
       reject: (id, refusal) => (refusal ? thenQueued(id, records.reject(id, refusal)) : records.reject(id)),
       resume: Effect.fnUntraced(function* (id, { redo } = {}) {
         const row = yield* rowOf(keeping, id)

@@ -88,7 +88,7 @@ export class Format1Place {
 
   enter(newPath: string, work: Work, call: Call): Format1Place | undefined {
     const known = this.#run.places.get(newPath)
-    if (known || work._tag === "Note") return known
+    if (known || work._tag === "Note" || work._tag === "Question") return known
     const { path, stablePath, depth, counts, label } = this.#at
     const { kind, name, given } = subject1(work, call, label !== undefined)
     const identity = `/${digest(`${kind}/${name}${given}`)}`

@@ -66,7 +66,7 @@ const stateOf = ({ history, ...others }: Options, order: ReadonlyArray<string>):
   )
 
 export const subject1 = (
-  work: Exclude<Work, { _tag: "Note" }>,
+  work: Exclude<Work, { _tag: "Note" | "Question" }>,
   { catalog, options }: Call,
   isStep: boolean,
 ): { kind: string; name: string; given: string } => {

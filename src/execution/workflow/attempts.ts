@@ -9,6 +9,7 @@ import {
   ContextOverflow,
   LimitExceeded,
   Refused,
+  RoundsExceeded,
   TimedOut,
 } from "../../core/errors.ts"
 import type { Step } from "../../definition/feature.ts"
@@ -23,7 +24,9 @@ const backOff = Schedule.min([Schedule.exponential("250 millis"), Schedule.space
 const worthRetrying = (error: unknown): boolean =>
   !Predicate.isTagged(error, "InvalidInput") &&
   !chainOf(error).some((link) =>
-    [Refused, LimitExceeded, BudgetExceeded, ContextOverflow].some((kind) => link instanceof kind),
+    [Refused, LimitExceeded, BudgetExceeded, ContextOverflow, RoundsExceeded].some(
+      (kind) => link instanceof kind,
+    ),
   )
 
 const timeLimited = <A>(millis: number, label: string, attempt: Running<A>): Running<A> => {

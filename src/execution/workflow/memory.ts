@@ -5,10 +5,10 @@ import * as Exit from "effect/Exit"
 import { isDeepStrictEqual } from "node:util"
 import { chainOf } from "../../core/errors.ts"
 import { keyOf } from "../../core/kinds.ts"
-import type { Step } from "../../definition/feature.ts"
+
 import { isYes, type Verdict } from "../approval.ts"
 import { type Call, emit, type Running } from "../call.ts"
-import type { CodeCall, JournalShape, Kept, Place, Work } from "../journal.ts"
+import type { Caught, CodeCall, JournalShape, Kept, Place, PlaceOf, Work } from "../journal.ts"
 
 export class MemoryPlace implements Place {
   readonly runId = undefined
@@ -42,8 +42,15 @@ export class MemoryPlace implements Place {
     return { text: place.#text, write: (text) => void (place.#text = text) }
   }
 
-  steps(): (step: Step) => Place {
-    return (step) => this.child(step)
+  steps(): PlaceOf {
+    return (step, rounds) => this.child(step).child(rounds.join())
+  }
+
+  caught(name: string): Caught {
+    const place = this.child(name)
+    const keep = (error: unknown): void =>
+      void (place.#finished = error === undefined ? undefined : Effect.succeed(error))
+    return { known: place.#finished, isRedone: false, keep }
   }
 
   items(): (index: number) => Place {

@@ -1,0 +1,56 @@
+/** Puts a call's approvals and questions to the client's user, where the client offers elicitation. */
+import type { ElicitRequestFormParams, Server, ServerContext } from "@modelcontextprotocol/server"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
+import { asText, showJson } from "../../core/text.ts"
+import { type Approver, withApprover } from "../../execution/approval.ts"
+import { type Answerer, typedAnswer, withAnswerer } from "../../execution/question.ts"
+
+type Form = ElicitRequestFormParams["requestedSchema"]
+
+/** A person takes their time. The call's own cancellation ends the wait. */
+const patienceMillis = 24 * 3_600_000
+
+export const withElicitation = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  server: Server,
+  { mcpReq }: ServerContext,
+  redact: (text: string) => string,
+): Effect.Effect<A, E, R> => {
+  if (server.getClientCapabilities()?.elicitation === undefined) return effect
+  /** None if the user declines, or the client cannot ask after all. */
+  const elicit = (message: string, properties: Form["properties"]) =>
+    Effect.tryPromise((signal) =>
+      mcpReq.elicitInput(
+        { message: redact(message), requestedSchema: { type: "object", properties } },
+        { signal, timeout: patienceMillis, relatedRequestId: mcpReq.id },
+      ),
+    ).pipe(Effect.option, Effect.map(Option.filter(({ action }) => action === "accept")))
+  const approver: Approver = ({ from, kind, name, input, command }) =>
+    Effect.map(
+      elicit(`${from} wants to run ${kind} ${name} with\n${showJson(command ?? input, 2)}`, {}),
+      Option.isSome,
+    )
+  // A form has only flat fields, so whatever is neither a choice nor a yes or no is typed as text.
+  const answerer: Answerer = ({ prompt, problem, schema, default: proposed }) => {
+    const choices = schema.enum?.every(Predicate.isString) ? [...schema.enum] : undefined
+    const answer: Form["properties"][string] =
+      schema.type === "boolean"
+        ? { type: "boolean", ...(Predicate.isBoolean(proposed) && { default: proposed }) }
+        : {
+            type: "string",
+            ...(choices
+              ? { enum: choices }
+              : schema.type !== "string" && { description: `JSON that fits ${showJson(schema)}` }),
+            ...(proposed !== undefined && { default: redact(asText(proposed)) }),
+          }
+    return Effect.map(
+      elicit(problem ? `${prompt}\n${problem}` : prompt, { answer }),
+      Option.map(({ content }) =>
+        Predicate.isString(content?.answer) ? typedAnswer(schema, content.answer) : content?.answer,
+      ),
+    )
+  }
+  return withAnswerer(withApprover(effect, approver), answerer)
+}
