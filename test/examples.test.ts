@@ -56,3 +56,37 @@ it("the starting example draws its chart", async () => {
   ]).ended
   expect(stdout).toMatch(/^python +█+ \d+\n$/)
 })
+
+it("the ticket example triages, routes, revises, lets a person edit after a restart, and sends once", async () => {
+  const grade = (ok: boolean) => JSON.stringify({ ok, notes: "Apologise" })
+  const { url, requests } = await modelServer([
+    '{"kind": "bug"}',
+    "Filed.",
+    grade(false),
+    "Sorry, filed.",
+    grade(true),
+  ])
+  const p = ticketProject()
+  const cli = (...args: Array<string>) =>
+    p.cli(args, { env: { MODEL_URL: url, TICKETS_DB: p.path(".featuresmith/tickets.db") } })
+  const start = () =>
+    cli(
+      "run",
+      "review-ticket",
+      "--id",
+      "t2",
+      "--email",
+      "a@example.com",
+      "--text",
+      "It leaks",
+      "--run-id",
+      "t2",
+    )
+  expect(await start()).toMatchObject({ status: 3, stderr: expect.stringContaining("Sorry, filed.") })
+  expect(requests[3].messages.at(-1).content).toMatch(/filed as bug t2[^]*Filed\.[^]*Apologise/)
+  expect(await cli("runs", "answer", "t2", "So sorry.")).toMatchObject({ status: 0, stdout: "So sorry.\n" })
+  expect([(await start()).stdout, requests.length]).toEqual(["So sorry.\n", 5])
+  expect(p.sql("SELECT email, reply FROM outbox", "tickets.db")).toEqual([
+    { email: "a@example.com", reply: "So sorry." },
+  ])
+})

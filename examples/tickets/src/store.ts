@@ -9,6 +9,8 @@ const make = Effect.gen(function* () {
   yield* sql`CREATE TABLE IF NOT EXISTS orders (id INTEGER PRIMARY KEY, email TEXT, item TEXT, placedAt TEXT)`
   yield* sql`CREATE TABLE IF NOT EXISTS tickets (id TEXT PRIMARY KEY, email TEXT, text TEXT, kind TEXT, reply TEXT)`
   yield* sql`CREATE TABLE IF NOT EXISTS refunds (id INTEGER PRIMARY KEY)`
+  yield* sql`CREATE TABLE IF NOT EXISTS bugs (id TEXT PRIMARY KEY, text TEXT)`
+  yield* sql`CREATE TABLE IF NOT EXISTS outbox (key TEXT PRIMARY KEY, email TEXT, reply TEXT)`
   yield* sql`INSERT OR IGNORE INTO orders VALUES
     (1, 'first@example.com', 'Desk lamp', '2026-11-02T09:00:00.000Z'),
     (2, 'first@example.com', 'Kettle', '2026-12-20T17:30:00.000Z'),
@@ -27,6 +29,10 @@ const make = Effect.gen(function* () {
         Effect.map((rows) => rows.length > 0),
         Effect.orDie,
       ),
+    fileBug: (id: string, text: string) =>
+      Effect.orDie(sql`INSERT OR IGNORE INTO bugs ${sql.insert({ id, text })}`),
+    send: (key: string, email: string, reply: string) =>
+      Effect.asVoid(Effect.orDie(sql`INSERT OR IGNORE INTO outbox ${sql.insert({ key, email, reply })}`)),
     tickets: sql`SELECT * FROM tickets ORDER BY rowid`.pipe(Effect.flatMap(tickets), Effect.orDie),
     save: ({ id, email, text, kind, reply }: Ticket) =>
       Effect.orDie(sql`REPLACE INTO tickets ${sql.insert({ id, email, text, kind, reply })}`),
