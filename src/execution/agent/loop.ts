@@ -58,13 +58,17 @@ interface Said extends Settled {
   readonly value: InferenceResult
 }
 
-/** The smaller of the agent's and the backend's. */
+/** The smallest of the agent's, Ollama's `num_ctx` and the backend's. */
 const configuredWindow = (
   { ctx = Infinity }: Agent,
-  { backend }: Settings,
+  { backend, params }: Settings,
   { catalog }: Call,
 ): number | undefined => {
-  const window = Math.min(ctx, catalog.config.backends.get(backend)?.contextWindow ?? Infinity)
+  const window = Math.min(
+    ctx,
+    Number(params.num_ctx) || Infinity,
+    catalog.config.backends.get(backend)?.contextWindow ?? Infinity,
+  )
   return Number.isFinite(window) ? window : undefined
 }
 
