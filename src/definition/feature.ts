@@ -238,11 +238,14 @@ export const stepsIn = (step: Step): ReadonlyArray<Step> => {
 export const ownLeaves = (step: Step): Array<LeafStep> =>
   step._tag === "Call" || step._tag === "Ask" ? [step] : leavesOf(stepsIn(step))
 
+/** A step, and those of its `catch`. */
+export const withCatch = (step: Step): Array<Step> => [
+  step,
+  ...(step.catch && step.catch.steps !== "keep" ? step.catch.steps.flatMap(withCatch) : []),
+]
+
 export const leavesOf = (steps: ReadonlyArray<Step>): Array<LeafStep> =>
-  steps.flatMap((step) => [
-    ...ownLeaves(step),
-    ...(step.catch && step.catch.steps !== "keep" ? leavesOf(step.catch.steps) : []),
-  ])
+  steps.flatMap(withCatch).flatMap(ownLeaves)
 
 export const flattenSteps = (steps: ReadonlyArray<Step>): Array<CallStep> =>
   leavesOf(steps).filter((step) => step._tag === "Call")

@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import { error, type Finding } from "../core/finding.ts"
 import type { FeatureId } from "../core/kinds.ts"
-import { type CallStep, type Step, stepsIn } from "../definition/feature.ts"
+import { type CallStep, type Step, stepsIn, withCatch } from "../definition/feature.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import * as Type from "../schema/type.ts"
 import type { TypeClaim } from "./claims.ts"
@@ -20,10 +20,7 @@ const idsIn = (step: Step): Array<string> =>
   [step.id ?? [], step._tag === "Parallel" && !step.catch ? step.parallel.flatMap(idsIn) : []].flat()
 
 const everyIdIn = (step: Step): Array<string> =>
-  [
-    step.id ?? [],
-    [...stepsIn(step), ...(Array.isArray(step.catch?.steps) ? step.catch.steps : [])].flatMap(everyIdIn),
-  ].flat()
+  withCatch(step).flatMap((each) => [each.id ?? [], stepsIn(each).flatMap(everyIdIn)].flat())
 
 const conditionsOf = (step: Step): Array<string> => [
   ...(step.if === undefined || step.if === true ? [] : [String(step.if)]),

@@ -16,7 +16,7 @@ export const Slot = Schema.Struct({
   id: optional(Schema.String),
   target: Schema.String,
   each: Schema.Boolean,
-  /** A digest of its `with` and `each`. */
+  /** A digest of its `with` and `each`, and of the branch that it is in. */
   given: Schema.String,
   /** Slots that were gone from the file when this one came. */
   replaces: Schema.Array(Schema.String),

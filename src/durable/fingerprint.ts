@@ -28,8 +28,15 @@ export const fingerprint = (feature: Feature, catalog: Catalog): string => {
   return digestOf([files, backend, model, params])
 }
 
+/** The cases and catches that a step is within, which tell it from the same step in another branch. */
+const branchOf = ({ at }: LeafStep): Array<unknown> =>
+  at.filter((key, i) => key === "default" || key === "catch" || at[i - 1] === "cases")
+
 export const stepDigest: (step: LeafStep) => string = memoize((step: LeafStep) =>
-  digestOf(step._tag === "Ask" ? [step.prompt, step.default] : [step.with, step.each]),
+  digestOf([
+    ...(step._tag === "Ask" ? [step.prompt, step.default] : [step.with, step.each]),
+    ...branchOf(step),
+  ]),
 )
 
 const longFrom = 1024

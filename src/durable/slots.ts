@@ -26,6 +26,8 @@ const lineOf = (step: LeafStep): Line => ({
 const signs: ReadonlyArray<
   (line: Line, after: string, stillExists: boolean) => ReadonlyArray<string> | undefined
 > = [
+  // Two branches may have the same id.
+  ({ id, target, given }) => (id === undefined ? undefined : [id, target, given]),
   ({ id, target }) => (id === undefined ? undefined : [id, target]),
   ({ target, given, label }) => [target, given, label],
   ({ target, given }) => [target, given],

@@ -53,6 +53,15 @@ describe("switch", () => {
   })
 })
 
+it.each(["", "id: same,"])("a case that is added before a resume moves no other (%j)", async (id) => {
+  const text = (...keys: Array<string>) =>
+    `steps:\n  - { switch: "{input.kind}", cases: { ${keys.map((key) => `${key}: [{ ${id} action: next, with: {} }, { action: ${key} }]`).join(", ")} } }`
+  const p = workflow(text("a", "b"), { "fail-b": "" })
+  await durable(p, run({ kind: "b" }))
+  p.write({ "workflows/w.yml": text("c", "a", "b") }).remove("fail-b")
+  expect(await ranIn(p, () => durable(p, run({ kind: "b" })))).toEqual(["b"])
+})
+
 it("unless skips a step", async () => {
   const p = workflow('steps: [{ action: a }, { action: b, unless: "{input.done}" }]')
   expect([await p.run("w", { done: true }), await p.run("w", { done: false })]).toEqual(["a", "b"])
@@ -159,6 +168,15 @@ describe("catch", () => {
       )
     },
   )
+
+  it("does not try a step again that has been put in a block since", async () => {
+    const p = workflow("steps: [{ action: card, catch: [{ action: b }] }]", { "fail-b": "" })
+    await durable(p, run())
+    p.write({
+      "workflows/w.yml": "steps: [{ steps: [{ steps: [{ action: card }], catch: [{ action: b }] }] }]",
+    })
+    expect(await ranIn(p, () => durable(p, run()))).toEqual(["b"])
+  })
 
   it("keeps what it took across the retries of a step around it", async () => {
     const p = workflow(

@@ -5,7 +5,7 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { Aborted, BudgetExceeded, chainOf, Refused, StepError, StorageError } from "../../core/errors.ts"
 import { errorDetails, takes } from "../../definition/caught.ts"
-import { type Catch, ownLeaves, type Step } from "../../definition/feature.ts"
+import { type Catch, ownLeaves, type Step, stepsIn, withCatch } from "../../definition/feature.ts"
 import { type Call, plainOf, type Running } from "../call.ts"
 import { describeFailure } from "../observe.ts"
 import { leadsToAgent, seeing, type StepOutcome, type StepScope } from "./scope.ts"
@@ -28,6 +28,15 @@ const errorFrom = (failure: unknown, stepName: string, guard: Catch, call: Call)
   return { _tag: tag, message, step: stepName, ...details }
 }
 
+/** How deep they nest. It tells apart the catches around one step, and stays the same when a block is put around all. */
+const catchesWithin = (step: Step): number =>
+  Math.max(
+    0,
+    ...stepsIn(step)
+      .flatMap(withCatch)
+      .map((inner) => catchesWithin(inner) + Number(inner.catch !== undefined)),
+  )
+
 export const guarded = (
   step: Step,
   scope: StepScope,
@@ -49,7 +58,7 @@ export const guarded = (
       return template ? Result.merge(render(template, lookup)) : plainOf(context())
     })
   // A block has no place of its own, so each of its steps keeps the failure, and an edit cannot lose it.
-  const name = leaves[0] === step ? "caught" : `caught ${step.at.length}`
+  const name = `caught ${catchesWithin(step)}`
   const records = placeOf ? leaves.map((leaf) => placeOf(leaf, rounds).caught(name, basis)) : []
 
   const handle = (error: unknown): Running<StepOutcome> => {
