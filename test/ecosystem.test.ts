@@ -187,7 +187,11 @@ describe("the editor schemas", () => {
   it.each([
     ["agent", "examples/review/features/agents/reviewer.yml", "prompt: x\ntools: 3"],
     ["workflow", "examples/review/features/workflows/review.yml", "steps: [{ parallel: [{ acton: x }] }]"],
-    ["workflow", "examples/tickets/features/workflows/review-ticket.yml", "steps: [{ switch: \"{a}\", cases: { x: [{ ask: {} }] } }]"],
+    [
+      "workflow",
+      "examples/tickets/features/workflows/review-ticket.yml",
+      'steps: [{ switch: "{a}", cases: { x: [{ ask: {} }] } }]',
+    ],
     ["action", "features/actions/find-files.yml", "cmd: x\ntool: { arguments: { a: { type: nmber } } }"],
     ["config", "template/featuresmith.yml", "limits: { turns: many }"],
   ])("accept a good %s and refuse a bad one", (name, good, bad) => {

@@ -1,4 +1,5 @@
-import { Client } from "@modelcontextprotocol/sdk/client/index.js"
+import { Client } from "@modelcontextprotocol/client"
+import { Client as OldClient } from "@modelcontextprotocol/sdk/client/index.js"
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js"
 import { Effect, Option, Schema } from "effect"
@@ -114,28 +115,36 @@ describe("ask", () => {
     expect([(await ended).status, p.lines("log")]).toEqual([0, ["draft", "pay 5"]])
   })
 
-  it.each([
-    ["accept", ["draft", "pay 7"]],
-    ["decline", ["draft"]],
-  ] as const)("goes to an MCP client's user, as does an approval that they %s", async (action, ran) => {
-    const p = asking("default: 5, ", "approve: true")
-    const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} } })
-    onTestFinished(() => client.close())
-    client.setRequestHandler(ElicitRequestSchema, ({ params }) =>
-      params.message.startsWith("How much")
-        ? { action: "accept", content: { answer: "7" } }
-        : { action, content: {} },
-    )
-    await client.connect(
-      new StdioClientTransport({
-        command: process.execPath,
-        args: [bin, "mcp"],
-        cwd: p.dir,
-        stderr: "ignore",
-      }),
-    )
-    const { isError = false } = await client.callTool({ name: "w", arguments: {} })
-    expect([isError, p.lines("log")]).toEqual([action === "decline", ran])
+  describe.each(["1.x", "2.x"])("over MCP, with the %s client", (sdk) => {
+    it.each([
+      ["accept", ["draft", "pay 7"]],
+      ["decline", ["draft"]],
+    ] as const)("goes to its user, as does an approval that they %s", async (action, ran) => {
+      const p = asking("default: 5, ", "approve: true")
+      const [info, capabilities] = [{ name: "test", version: "1" }, { elicitation: {} }]
+      const client: any =
+        sdk === "1.x"
+          ? new OldClient(info, { capabilities })
+          : new Client(info, { capabilities, versionNegotiation: { mode: { pin: "2026-07-28" } } })
+      onTestFinished(() => client.close())
+      client.setRequestHandler(
+        sdk === "1.x" ? ElicitRequestSchema : "elicitation/create",
+        ({ params }: any) =>
+          params.message.startsWith("How much")
+            ? { action: "accept", content: { answer: "7" } }
+            : { action, content: {} },
+      )
+      await client.connect(
+        new StdioClientTransport({
+          command: process.execPath,
+          args: [bin, "mcp"],
+          cwd: p.dir,
+          stderr: "ignore",
+        }),
+      )
+      const { isError = false } = await client.callTool({ name: "w", arguments: {} })
+      expect([isError, p.lines("log")]).toEqual([action === "decline", ran])
+    })
   })
 })
 

@@ -1,32 +1,31 @@
 /** Puts a call's approvals and questions to the client's user, where the client offers elicitation. */
-import type { ElicitRequestFormParams, Server, ServerContext } from "@modelcontextprotocol/server"
+import type { ElicitRequestFormParams } from "@modelcontextprotocol/server"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
 import { asText, showJson } from "../../core/text.ts"
 import { type Approver, withApprover } from "../../execution/approval.ts"
 import { type Answerer, typedAnswer, withAnswerer } from "../../execution/question.ts"
+import type { Elicit } from "./rounds.ts"
 
 type Form = ElicitRequestFormParams["requestedSchema"]
 
-/** A person takes their time. The call's own cancellation ends the wait. */
-const patienceMillis = 24 * 3_600_000
+const accepted = Schema.decodeUnknownOption(
+  Schema.Struct({
+    action: Schema.Literal("accept"),
+    content: Schema.optional(Schema.NullOr(Schema.Record(Schema.String, Schema.Unknown))),
+  }),
+)
 
 export const withElicitation = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
-  server: Server,
-  { mcpReq }: ServerContext,
+  send: Elicit | undefined,
   redact: (text: string) => string,
 ): Effect.Effect<A, E, R> => {
-  if (server.getClientCapabilities()?.elicitation === undefined) return effect
-  /** None if the user declines, or the client cannot ask after all. */
+  if (send === undefined) return effect
   const elicit = (message: string, properties: Form["properties"]) =>
-    Effect.tryPromise((signal) =>
-      mcpReq.elicitInput(
-        { message: redact(message), requestedSchema: { type: "object", properties } },
-        { signal, timeout: patienceMillis, relatedRequestId: mcpReq.id },
-      ),
-    ).pipe(Effect.option, Effect.map(Option.filter(({ action }) => action === "accept")))
+    Effect.map(send({ message: redact(message), requestedSchema: { type: "object", properties } }), accepted)
   const approver: Approver = ({ from, kind, name, input, command }) =>
     Effect.map(
       elicit(`${from} wants to run ${kind} ${name} with\n${showJson(command ?? input, 2)}`, {}),

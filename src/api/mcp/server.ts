@@ -5,7 +5,6 @@ import {
   ProtocolErrorCode,
   ResourceNotFoundError,
   Server,
-  type ServerContext,
   type Tool,
 } from "@modelcontextprotocol/server"
 import * as Cause from "effect/Cause"
@@ -28,6 +27,7 @@ import { version } from "../../platform/package.ts"
 import { type JsonSchema, objectSchema } from "../../schema/json-schema.ts"
 import { readBundledFile, readSkillBody } from "../../skills/body.ts"
 import { withElicitation } from "./elicit.ts"
+import { type Caller, roundTrips } from "./rounds.ts"
 
 export interface Offering {
   readonly catalog: () => Catalog
@@ -90,14 +90,17 @@ const resultOf = (feature: Feature, value: unknown, redact: (text: string) => st
 const heartbeatMillis = 5000
 
 /** Steps and tool calls are progress; a heartbeat between them keeps a client from timing a slow call out. */
-const withProgress = <A, E>({ mcpReq }: ServerContext, effect: Running<A, E>): Running<A, E> => {
-  const progressToken = mcpReq._meta?.progressToken
-  if (progressToken === undefined) return effect
+const withProgress = <A, E>({ request }: Caller, effect: Running<A, E>): Running<A, E> => {
+  if (request()?._meta?.progressToken === undefined) return effect
   let progress = 0
-  const report = (message: string): void =>
-    void mcpReq
-      .notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } })
+  const report = (message: string): void => {
+    const open = request()
+    const progressToken = open?._meta?.progressToken
+    if (progressToken === undefined) return
+    open
+      ?.notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } })
       .catch(() => {})
+  }
   const listener: Listener = (event) => {
     if (event._tag === "StepStart") report(`${event.from}: ${event.step.label}`)
     if (event._tag === "TurnStart") report(`${event.from}: asking the model`)
@@ -132,6 +135,8 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
       [`No ${what} is named "${name}"`, didYouMean(name, known) ?? []].flat().join("; "),
     )
 
+  const converse = roundTrips()
+
   return () => {
     const changing = { listChanged: true }
     const server = new Server(
@@ -149,24 +154,26 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
       )
       return { tools: (await run(described, { signal: mcpReq.signal })).flat() }
     })
-    server.setRequestHandler("tools/call", async ({ params }, context) => {
-      const feature = tools().get(params.name)
-      if (feature === undefined) throw unknown("tool", params.name, tools().keys())
-      const call = Effect.gen(function* () {
-        const loaded = yield* loadFeature(feature, catalog())
-        const value = yield* callAsTool(loaded, params.arguments ?? {}, { variables })
-        return yield* Effect.try({ try: () => resultOf(loaded, value, redact), catch: messageOf })
-      }).pipe(Effect.tapDefect((defect) => Effect.logError(redact(Cause.pretty(Cause.die(defect))))))
-      const exit = await run(
-        Effect.exit(withProgress(context, withElicitation(call, server, context, redact))),
-        { signal: context.mcpReq.signal },
-      )
-      if (Exit.isSuccess(exit)) return exit.value
-      const text = Cause.hasDies(exit.cause)
-        ? `${params.name} ended with a defect, which is in the server's log`
-        : redact(messageOf(Cause.squash(exit.cause)))
-      return { isError: true, content: [{ type: "text", text }] }
-    })
+    server.setRequestHandler("tools/call", ({ params }, context) =>
+      converse(server, context, async (caller) => {
+        const feature = tools().get(params.name)
+        if (feature === undefined) throw unknown("tool", params.name, tools().keys())
+        const call = Effect.gen(function* () {
+          const loaded = yield* loadFeature(feature, catalog())
+          const value = yield* callAsTool(loaded, params.arguments ?? {}, { variables })
+          return yield* Effect.try({ try: () => resultOf(loaded, value, redact), catch: messageOf })
+        }).pipe(Effect.tapDefect((defect) => Effect.logError(redact(Cause.pretty(Cause.die(defect))))))
+        const exit = await run(
+          Effect.exit(withProgress(caller, withElicitation(call, caller.elicit, redact))),
+          { signal: caller.signal },
+        )
+        if (Exit.isSuccess(exit)) return exit.value
+        const text = Cause.hasDies(exit.cause)
+          ? `${params.name} ended with a defect, which is in the server's log`
+          : redact(messageOf(Cause.squash(exit.cause)))
+        return { isError: true, content: [{ type: "text", text }] }
+      }),
+    )
 
     server.setRequestHandler("prompts/list", () => ({
       prompts: skills().map(({ name, description = name }) => ({
