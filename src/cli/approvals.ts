@@ -6,6 +6,7 @@ import * as Semaphore from "effect/Semaphore"
 import { createInterface } from "node:readline/promises"
 import { isatty } from "node:tty"
 import { showJson } from "../core/text.ts"
+import type { PendingApproval } from "../durable/errors.ts"
 import { type ApprovalRequest, type Approver, withApprover } from "../execution/approval.ts"
 import { type Answerer, type Question, typedAnswer, withAnswerer } from "../execution/question.ts"
 import type { JsonSchema } from "../schema/json-schema.ts"
@@ -30,6 +31,13 @@ export const describeRequest = ({ kind, name, input, command, from, question }: 
   const details = [showJson(input, 2), ...(command ? [`$ ${command.map(shellWord).join(" ")}`] : [])]
   return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))} with\n${inert(details.join("\n")).replace(/^/gm, "    ")}`
 }
+
+/** Where there are several, each has the flag that picks it. */
+export const describeWaiting = (approvals: ReadonlyArray<PendingApproval>): Array<string> =>
+  approvals.map(
+    (each) =>
+      `${approvals.length > 1 ? `${paint("dim", `--only=${each.id}`)}\n` : ""}${describeRequest(each)}`,
+  )
 
 /** One line from the terminal; `undefined` at the end of input. Ctrl-C interrupts the command. */
 export const askLine = (prompt: string): Effect.Effect<string | undefined> =>

@@ -15,7 +15,7 @@ import type { Running } from "../execution/call.ts"
 import { listen } from "../execution/observe.ts"
 import type { RunOptions } from "../execution/options.ts"
 import { startOutcome } from "../execution/start.ts"
-import { describeRequest, withTerminal } from "./approvals.ts"
+import { describeWaiting, withTerminal } from "./approvals.ts"
 import { makeDisplay } from "./display.ts"
 import { divertStdout, inert, note, paint, print, printJson } from "./output.ts"
 import { failure, type Stop } from "./root.ts"
@@ -50,14 +50,10 @@ export const explainSuspension = (
   note(
     [
       `${paint("yellow", `Waiting for ${approvals.some(({ question }) => question) ? "an answer" : "approval"}`)} in run ${runId}:`,
-      ...approvals.map(describeRequest),
+      ...describeWaiting(approvals),
       [
-        ...approvals
-          .filter(({ question }) => question)
-          .map(({ id }) => `answer ${runId} VALUE${approvals.length > 1 ? ` --only=${id}` : ""}`),
-        ...(approvals.every(({ question, input }) => !question || input !== null)
-          ? [`approve ${runId}`]
-          : []),
+        ...(approvals.some(({ question }) => question) ? [`answer ${runId} VALUE`] : []),
+        ...(approvals.some(({ question, input }) => !question || input !== null) ? [`approve ${runId}`] : []),
         `reject ${runId}`,
       ]
         .map((command) => `  featuresmith runs ${command}${flags}`)

@@ -4,7 +4,7 @@ import type { Usage } from "../core/result.ts"
 import { changedIn, type PlanLine } from "../durable/plan.ts"
 import type { RunDetail } from "../durable/runs.ts"
 import type { Trace } from "../durable/timeline.ts"
-import { describeRequest } from "./approvals.ts"
+import { describeWaiting } from "./approvals.ts"
 import { inert, note, paint, paintOut, print, printJson, showDuration, table } from "./output.ts"
 
 const colours = {
@@ -53,7 +53,7 @@ export const describeRun = ({
     usage ? `In all: ${showUsage(usage)}` : [],
     changed.length > 0 ? `Changed since they ran: ${inert(changed.join(", "))}` : [],
     error ? inert(error) : [],
-    approvals.map(describeRequest),
+    describeWaiting(approvals),
   ]
     .flat()
     .join("\n\n")

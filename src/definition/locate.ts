@@ -15,6 +15,22 @@ export const syntaxFault = (yaml: string, reason: string): { offset: number; mes
   return { offset, message: reason.replace(/ at (line|flow offset) \d+$/, "") }
 }
 
+/** A key of `cases` that the value parser reads as another number, as it does 1.10 and 007. */
+export const misreadCase = (yaml: string): { offset: number; written: string } | undefined => {
+  const { isMap, isScalar, parseDocument, visit } = yamlLibrary()
+  const keys: Array<unknown> = []
+  visit(parseDocument(yaml), {
+    Map: (_, step) => {
+      const cases = step.has("switch") && step.get("cases")
+      if (isMap(cases)) keys.push(...cases.items.map(({ key }) => key))
+    },
+  })
+  const key = keys
+    .filter(isScalar)
+    .find(({ value, source }) => typeof value === "number" && String(value) !== source)
+  return key && { offset: key.range?.[0] ?? 0, written: key.source ?? "" }
+}
+
 /** The offset of the key or item at `path`, or of its nearest ancestor that the file has. */
 const offsetOf = (root: unknown, path: KeyPath): number => {
   const { isMap, isNode, isScalar, isSeq } = yamlLibrary()

@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { error, type Finding } from "../core/finding.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
-import { syntaxFault } from "./locate.ts"
+import { misreadCase, syntaxFault } from "./locate.ts"
 
 /** Aliases share their values, so a small file can stand for a huge one; this stops counting at the limit. */
 const exceededLimit = (root: unknown, limits: Limits): Finding | undefined => {
@@ -49,6 +49,15 @@ export const parseYaml = ({ yaml, start }: YamlRegion, limits: Limits): Result.R
     const fix = /tab/i.test(message) ? "indent with spaces" : fixFor(line)
     return Result.fail(error("yaml-syntax", start + offset, message, fix))
   }
-  const fault = exceededLimit(parsed.success, limits)
+  const misread =
+    /\bswitch *:/.test(yaml) && /[\s{,][-+]?[\d.][\w.+-]{0,40} *:/.test(yaml) && misreadCase(yaml)
+  const fault = misread
+    ? error(
+        "invalid-value",
+        start + misread.offset,
+        `YAML reads the case ${misread.written} as another number`,
+        `write "${misread.written}"`,
+      )
+    : exceededLimit(parsed.success, limits)
   return fault ? Result.fail(fault) : Result.succeed(parsed.success ?? {})
 }

@@ -7,7 +7,7 @@ import type { AskStep, RepeatStep, SwitchStep } from "../definition/feature.ts"
 import * as Type from "../schema/type.ts"
 import { claimOfFit } from "./claims.ts"
 import { checkArgument } from "./flow-arguments.ts"
-import { anyUse, type CheckBlock, type Scope, under, valueType } from "./flow-scope.ts"
+import { anyUse, type CheckBlock, conditionType, type Scope, under, valueType } from "./flow-scope.ts"
 import { failing } from "./signature.ts"
 
 /** The cases that a type's values go to, if they can be listed. */
@@ -76,7 +76,7 @@ export const repeatType = (
   const aside = { ...scope, inferred: new Map(), findings: [], claims: [], reasons: [] }
   const { byId: round } = checkBlock(steps, aside, { previous: Type.unknown })
   const { byId, inner } = checkBlock(steps, scope, { previous: Type.union([round, Type.absent]) })
-  const tested = Type.membersOf(valueType(until, [...at, "until"], inner, anyUse))
+  const tested = Type.membersOf(conditionType(until, [...at, "until"], inner, "person", "model"))
   if (tested.every((each) => (each.is === "reply" ? each.output : each)?.is === "object"))
     scope.findings.push(
       error(

@@ -13,6 +13,8 @@ import type { Failures, Input } from "./signature.ts"
 export interface Produced {
   readonly type: Type.Type
   readonly conditions: ReadonlyArray<string>
+  /** Who has written it, if a person or a model. */
+  readonly by?: "person" | "model" | undefined
 }
 
 export interface Scope {
@@ -172,4 +174,32 @@ export const valueType = (value: unknown, at: KeyPath, scope: Scope, use: Use): 
   for (const part of parts)
     if (!Predicate.isString(part)) referenceType(part, at, scope, { required: use.required, schema: {} })
   return Type.string
+}
+
+/** Nearly any text holds, "no" among it, so the words of those in `wary` make no condition. */
+export const conditionType = (
+  condition: string,
+  at: KeyPath,
+  scope: Scope,
+  ...wary: Array<Produced["by"]>
+): Type.Type => {
+  const type = valueType(condition, at, scope, anyUse)
+  const by = scope.finished.get(soleReference(piecesOf(condition))?.root ?? "")?.by
+  const said = Type.present(type.is === "reply" ? (type.output ?? Type.string) : type)
+  if (
+    by &&
+    wary.includes(by) &&
+    Type.membersOf(said).some(
+      (each) => each.is === "string" || (each.is === "literal" && Predicate.isString(each.value)),
+    )
+  )
+    scope.findings.push(
+      error(
+        "type-mismatch",
+        at,
+        `${condition} is a ${by}'s text, which holds even if it is "no"`,
+        'give it a boolean "output", or use "switch"',
+      ),
+    )
+  return type
 }

@@ -9,7 +9,7 @@ import type { TypeClaim } from "./claims.ts"
 import { checkArguments, checkEach, checkItem, checkSetting } from "./flow-arguments.ts"
 import { askType, repeatType, switchType } from "./flow-blocks.ts"
 import { guardedType } from "./flow-catch.ts"
-import { anyUse, type CheckBlock, type Scope, under, valueType } from "./flow-scope.ts"
+import { anyUse, type CheckBlock, conditionType, type Scope, under, valueType } from "./flow-scope.ts"
 import { failing, type Failures, type Input, mergeFailures, type Signature } from "./signature.ts"
 
 /** `undefined` for a feature that is absent or broken, which is reported elsewhere. */
@@ -87,7 +87,7 @@ export const checkFlow = (
   const ranType = (step: Step, around: Scope): Type.Type => {
     const outer = { ...around, place: `step ${step.label}` }
     for (const key of ["if", "unless"] as const)
-      if (Predicate.isString(step[key])) valueType(step[key], [...step.at, key], outer, anyUse)
+      if (Predicate.isString(step[key])) conditionType(step[key], [...step.at, key], outer, "person")
     const scope = under(outer, ...conditionsOf(step))
     const item = step._tag === "Call" && step.each !== undefined ? checkEach(step, scope) : undefined
     const one = guardedType(step, item ? { ...scope, item } : scope, checkBlock, (inner) =>
@@ -97,7 +97,13 @@ export const checkFlow = (
     if (step.id !== undefined) {
       if (scope.finished.has(step.id))
         scope.findings.push(error("duplicate-id", [...step.at, "id"], `two steps have the id "${step.id}"`))
-      scope.finished.set(step.id, { type, conditions: scope.conditions })
+      const by =
+        step._tag === "Ask"
+          ? "person"
+          : step._tag === "Call" && step.target.kind === "agent"
+            ? "model"
+            : undefined
+      scope.finished.set(step.id, { type, conditions: scope.conditions, by })
     }
     return type
   }

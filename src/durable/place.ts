@@ -10,9 +10,10 @@ import { type Feature, type Step, type StepList, stepsOf } from "../definition/f
 import { type ApprovalRequest, isYes, type Verdict } from "../execution/approval.ts"
 import { type Call, emit, type Outcome, type Running } from "../execution/call.ts"
 import { checkOutput } from "../execution/execute.ts"
-import type { Caught, JournalShape, Kept, Place, PlaceOf, Work } from "../execution/journal.ts"
+import type { Caught, Deed, JournalShape, Kept, Place, PlaceOf, Work } from "../execution/journal.ts"
 import { digest } from "../platform/digest.ts"
 import { CodeCalls } from "./calls.ts"
+import { caughtAt, deedsAt } from "./caught.ts"
 import { entryKeys, pathOfRound, pathTo, type WorkEntry } from "./entries.ts"
 import { stopped } from "./errors.ts"
 import { fingerprint } from "./fingerprint.ts"
@@ -146,27 +147,15 @@ export class RecordedPlace implements Place {
   }
 
   caught(name: string, basis: () => unknown): Caught {
-    const { ledger, digests } = this.#session
-    const { path } = this.#position
-    const key = pathTo(path, name)
-    const keep = (error: unknown): void => {
-      if (error === undefined) return ledger.put(key, undefined)
-      const [order, input, result] = [ledger.nextOrder(), digests.of(basis()), ledger.save(error)]
-      ledger.put(key, { _tag: "Work", kind: "caught", name, order, input, result })
-    }
-    const entry = this.#history.get(key, "Work")
-    if (entry?.result === undefined) return { known: undefined, isRedone: false, keep }
-    const isRedone =
-      (entry.redo === "check" && entry.input !== digests.of(basis())) ||
-      [[path, this.#history.get(path, "Work")] as const, ...this.#history.within(path)].some(
-        ([, work]) => work?._tag === "Work" && (work.redo === "afresh" || work.redo === "through"),
-      )
-    if (entry.redo && !isRedone) ledger.put(key, { ...entry, redo: undefined })
-    return {
-      known: this.#session.orHalt(ledger.load(entry.result, this.#session.standInsOf(this.#stepName))),
-      isRedone,
-      keep,
-    }
+    return caughtAt(this.#session, this.#position.path, name, basis, this.#stepName)
+  }
+
+  deeds(): Array<Deed> {
+    const { path, label } = this.#position
+    return deedsAt(this.#history, path, label).map((deed) => ({
+      ...deed,
+      stop: (why) => this.#session.stop(this.#caller, stopped(this.runId, "Mismatch", deed.name, why)),
+    }))
   }
 
   #align(steps: ReadonlyArray<Step>, key: string): Alignment {
@@ -227,7 +216,7 @@ export class RecordedPlace implements Place {
           case "Tool":
             return digests.of([work.call.name, work.call.arguments, work.server])
           case "Question":
-            return digests.of(work.question)
+            return digests.of([work.question.prompt, work.question.default, work.question.schema])
           case "Note":
             return undefined
         }
@@ -235,6 +224,9 @@ export class RecordedPlace implements Place {
       // Format 1's work has no entry to mark, so one that says it was redone is made here.
       if (format1 && this.#session.redoes(label, name) && !this.#history.get(path, "Work"))
         this.#session.ledger.put(path, { _tag: "Work", kind, name, order: 0, redo: "afresh" })
+      // An answer is to one question, as an approval is of one call.
+      const asked = work._tag === "Question" && this.#history.get(path, "Work")
+      if (asked) this.#session.ledger.put(path, { redo: "check", ...asked })
       const known = settleRedo(this.#session.ledger, path, work, inputOf)
       const files = work._tag === "Feature" ? fingerprint(work.feature, call.catalog) : undefined
       const entry: WorkEntry = {

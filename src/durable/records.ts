@@ -204,7 +204,7 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
       return yield* runError(
         id,
         "BadAnswer",
-        `waits for several things; say which is meant: ${chosen.map((each) => `${each.id} (${each.name})`).join(", ")}`,
+        `waits for several things; say which is meant with --only (only): ${chosen.map((each) => `${each.id} (${each.name})`).join(", ")}`,
       )
     for (const approval of chosen)
       yield* Effect.mapError(checkVerdict(approval, verdict, project.catalog()), (why) =>

@@ -79,6 +79,8 @@ export const plainOf = ({ shape, named, values }: Arguments): unknown => (shape 
 export interface Outcome extends Settled {
   /** A test double gave it, as a function would. */
   readonly isDouble?: boolean | undefined
+  /** The input that a person has put in place of the one that was asked for. */
+  readonly edited?: unknown
   readonly changes?: Changes | undefined
   readonly modelSpoke?: boolean | undefined
   /** In a recorded run: the variables that a script read, where its result rests on no others. */

@@ -109,7 +109,11 @@ const perform = (feature: Feature, args: Arguments, order: Order, from: string, 
   if (approval === undefined) return run(args)
   const request = { ...requestFor(feature, args, from), ...approval }
   return Effect.flatMap(requireApproval(request, feature, call), (edit) =>
-    edit ? Effect.flatMap(editedArguments(feature, edit.input, call.catalog), run) : run(args),
+    edit
+      ? Effect.flatMap(editedArguments(feature, edit.input, call.catalog), (given) =>
+          Effect.map(run(given), (outcome) => ({ ...outcome, edited: plainOf(given) })),
+        )
+      : run(args),
   )
 }
 

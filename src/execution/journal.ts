@@ -63,6 +63,15 @@ export interface Caught {
   readonly keep: (error: unknown) => void
 }
 
+/** Finished work that may have reached the outside world. */
+export interface Deed {
+  readonly name: string
+  /** No redo is to run it again. */
+  readonly isKept: boolean
+  /** Ends a resume here, naming it as the step to redo. */
+  readonly stop: (why: string) => Effect.Effect<never>
+}
+
 export interface Place {
   /** Absent where nothing outlasts the process. */
   readonly runId: string | undefined
@@ -77,6 +86,8 @@ export interface Place {
   readonly steps: (owner: Feature, list: StepList) => PlaceOf
   /** `basis` gives what the step rests on, by which a redo tells whether the failure still stands. */
   readonly caught: (name: string, basis: () => unknown) => Caught
+  /** Those here or within, of a recorded run. */
+  readonly deeds: () => ReadonlyArray<Deed>
   readonly items: (values: ReadonlyArray<unknown>) => (index: number) => Place
   /** For one attempt of a script, which makes calls of its own. */
   readonly script: (run: (journal: JournalShape) => Running) => Running

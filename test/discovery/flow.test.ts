@@ -117,6 +117,19 @@ describe("the data-flow check", () => {
     ],
     ["invalid-value", 4, ['{ repeat: [{ id: t, action: loose }], until: "{t}" }'], /needs "max"/],
     ["invalid-value", 4, ["{ action: loose, only: [JsError] }"], /belongs on a step with "catch"/],
+    [
+      "type-mismatch",
+      5,
+      ["{ id: q, ask: { prompt: Sure? } }", '{ action: loose, if: "{q}" }'],
+      /even if it is "no"/,
+    ],
+    [
+      "type-mismatch",
+      4,
+      ['{ repeat: [{ id: j, agent: judge }], until: "{j.text}", max: 2 }'],
+      /a model's text/,
+    ],
+    ["invalid-value", 4, ['{ switch: "{input.base}", cases: { 1.10: [] } }'], /"1.10"/],
     ["duplicate-id", 4, ["{ id: s, action: loose }"], /"s"/],
   ])("reports %s on line %i for %j", async (code, line, steps, words) => {
     const found = await workflow(...steps).diagnostics()

@@ -68,6 +68,20 @@ describe("ask", () => {
     expect(await run()).toBe(6)
   })
 
+  it("is asked again when it has become another question", async () => {
+    const text = (what: string) =>
+      `steps: [{ id: q, ask: { prompt: "Delete ${what}?", output: { type: boolean } } }, { action: wipe, if: "{q}" }]`
+    const p = project({ ...steps("wipe"), "fail-wipe": "", "workflows/w.yml": text("staging") })
+    await durable(p, Features.run("w"))
+    await p.use(Runs.answer("r", true))
+    await durable(p, Features.run("w"))
+    expect(
+      await durable(p.write({ "workflows/w.yml": text("production") }), Features.run("w")),
+    ).toMatchObject({
+      approvals: [{ question: { prompt: "Delete production?" } }],
+    })
+  })
+
   it("is put once for each round, and must be told apart from another that waits", async () => {
     const p = project({
       "workflows/w.yml":
@@ -182,8 +196,8 @@ describe("an approval", () => {
       status: 1,
       stderr: expect.stringContaining("still waits"),
     })
-    expect([(await p.cli(["runs", "approve", "r", "--input", '{"n": 9}'])).status, p.lines("log")]).toEqual([
-      0,
+    expect([(await p.cli(["runs", "approve", "r", "--input", '{"n": 9}'])).stdout, p.lines("log")]).toEqual([
+      expect.stringMatching(/changed the arguments.*9/),
       ["pay 9"],
     ])
   })

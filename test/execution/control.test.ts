@@ -178,6 +178,29 @@ describe("catch", () => {
     expect(await ranIn(p, () => durable(p, run()))).toEqual(["b"])
   })
 
+  it("does not redo a failed step over work that its catch may have undone", async () => {
+    const p = workflow(
+      "steps: [{ steps: [{ action: a }, { action: card, with: [] }], catch: [{ action: b }] }]",
+    )
+    await durable(p, run())
+    p.write({ mended: "" })
+    expect(await durable(p, run(), "r", ["card"])).toMatchObject({ reason: "Mismatch", step: "a" })
+    expect(await ranIn(p, () => durable(p, run(), "r", ["a"]))).toEqual(["a", "card"])
+  })
+
+  it.each([
+    ["action: slow", "late", ["slow"]],
+    ["steps: [{ action: slow }]", "a", ["slow", "a"]],
+  ])("waits for a script that outlasts the timeout of { %s }", async (step, result, ran) => {
+    const p = workflow(`steps: [{ action: slow }, { ${step}, timeout: 30 millis, catch: [{ action: a }] }]`, {
+      "actions/slow.js": js(
+        'async () => { await new Promise((r) => setTimeout(r, 200)); fs.appendFileSync("$DIR/log", "slow\\n"); return "late" }',
+      ),
+    })
+    // The first step has it loaded before any time is counted.
+    expect([await p.run("w"), p.lines("log").slice(1)]).toEqual([result, ran])
+  })
+
   it("keeps what it took across the retries of a step around it", async () => {
     const p = workflow(
       "steps: [{ retry: 1, steps: [{ action: card, catch: [{ action: a }] }, { action: b }] }]",

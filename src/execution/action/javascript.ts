@@ -12,7 +12,7 @@ import { scriptArguments } from "../edge/script-arguments.ts"
 import type { JournalShape } from "../journal.ts"
 import { Invocation } from "./invocation.ts"
 import { importScript } from "./loader.ts"
-import { afterStraggler, leaveStraggler } from "./stragglers.ts"
+import { afterStraggler, leaveStraggler, OnStraggler } from "./stragglers.ts"
 
 type Script = (args: unknown, options: unknown) => unknown
 
@@ -90,11 +90,9 @@ const invoke = (
             (cause) => resume(fail(cause)),
           )
           return Effect.suspend(() => {
-            if (call.place)
-              leaveStraggler(
-                call.place.key(),
-                promise.then(late).catch(() => undefined),
-              )
+            const ending = promise.then(late).catch(() => undefined)
+            fiber.getRef(OnStraggler)(ending)
+            if (call.place) leaveStraggler(call.place.key(), ending)
             return invocation.interrupt()
           })
         })

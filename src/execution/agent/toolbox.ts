@@ -9,7 +9,7 @@ import { readUnsettled } from "../../core/numerals.ts"
 import type { Named } from "../../core/plain.ts"
 import { substanceOf } from "../../core/result.ts"
 import { didYouMean, suggestOrList } from "../../core/suggest.ts"
-import { asText } from "../../core/text.ts"
+import { asText, showJson } from "../../core/text.ts"
 import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { ToolSpec } from "../../model/model.ts"
@@ -21,7 +21,7 @@ import type { Call, Running } from "../call.ts"
 import { loadFeature } from "../declared.ts"
 import { execute, type Order } from "../execute.ts"
 import { whenReady } from "../journal.ts"
-import { McpClients, type McpOffer, type McpTool } from "../services.ts"
+import { Illustrated, McpClients, type McpOffer, type McpTool } from "../services.ts"
 import { asTool, notAnObject, wireName } from "../tool.ts"
 
 export interface Tool {
@@ -56,6 +56,15 @@ const exactArguments = ({ arguments: parsed, metadata }: ToolCall): unknown => {
   return Predicate.isString(json) ? Result.getOrElse(readUnsettled(json), () => parsed) : parsed
 }
 
+/** Unless it is told, the model would report what it had asked for. */
+const withEdit = (result: unknown, edited: unknown): unknown => {
+  if (edited === undefined) return result
+  const note = `The user changed the arguments of this call to ${showJson(edited)}`
+  return result instanceof Illustrated
+    ? new Illustrated(`${note}\n${result.text}`, result.images)
+    : { note, result }
+}
+
 const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Catalog): Tool => {
   const { description, parameters, input: inputOf } = asTool(feature, catalog)
   return {
@@ -73,7 +82,9 @@ const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Cata
         approval: ask ? { toolCallId: toolCall.id } : undefined,
       }
       const inner = { ...call, options, place: call.place?.child("call") }
-      return Effect.map(execute(feature, order, inner), ({ value }) => substanceOf(value))
+      return Effect.map(execute(feature, order, inner), ({ value, edited }) =>
+        withEdit(substanceOf(value), edited),
+      )
     },
   }
 }
@@ -120,7 +131,8 @@ const mcpTool = (tool: McpTool, name: string, ask: boolean): Tool => ({
     const input = yield* mcpArguments(tool, exactArguments(toolCall))
     const request = { kind: "mcp", name: tool.name, input, from: call.from, toolCallId: toolCall.id } as const
     const edit = ask ? yield* requireApproval(request, undefined, call) : undefined
-    return yield* whenReady(call, tool.call(edit ? yield* mcpArguments(tool, edit.input) : input))
+    const edited = edit && (yield* mcpArguments(tool, edit.input))
+    return withEdit(yield* whenReady(call, tool.call(edited ?? input)), edited)
   }),
 })
 

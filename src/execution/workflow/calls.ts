@@ -35,7 +35,7 @@ const callOnce = (step: CallStep, feature: Feature, scope: StepScope, outer: Cal
   return execute(feature, order, {
     ...outer,
     ...settings.success,
-    place: scope.placeOf?.(step, scope.rounds) ?? (step.retry > 0 ? new MemoryPlace() : undefined),
+    place: scope.placeOf?.(step, scope.rounds),
     passesOn: outer.passesOn && !isItem,
     untrusted,
     vouched,
@@ -57,8 +57,11 @@ export const callFeature = (step: CallStep, scope: StepScope, call: Call): Runni
   const feature = call.catalog.usable(step.target)
   if (feature === undefined)
     return Effect.die(`${step.target.name} is not usable, yet ${scope.owner.name} was linked to it`)
-  const run = (within: StepScope): Running<StepOutcome> =>
-    guarded(step, within, call, () => callOnce(step, feature, within, call))
+  const run = (given: StepScope): Running<StepOutcome> => {
+    const mayRunAgain = step.retry > 0 || (step.catch && step.timeout !== undefined)
+    const within = given.placeOf || !mayRunAgain ? given : { ...given, placeOf: new MemoryPlace().steps() }
+    return guarded(step, within, call, () => callOnce(step, feature, within, call))
+  }
   if (step.each === undefined) return run(scope)
   const listed = render(step.each, scope.lookup)
   if (Result.isFailure(listed)) return Effect.fail(invalidInput(feature, listed.failure))

@@ -5,8 +5,18 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { Aborted, BudgetExceeded, chainOf, Refused, StepError, StorageError } from "../../core/errors.ts"
 import { errorDetails, takes } from "../../definition/caught.ts"
-import { type Catch, ownLeaves, type Step, stepsIn, withCatch } from "../../definition/feature.ts"
+import {
+  type Catch,
+  type LeafStep,
+  leavesOf,
+  ownLeaves,
+  type Step,
+  stepsIn,
+  withCatch,
+} from "../../definition/feature.ts"
+import { type Ending, notingStragglers } from "../action/stragglers.ts"
 import { type Call, plainOf, type Running } from "../call.ts"
+import type { Place } from "../journal.ts"
 import { describeFailure } from "../observe.ts"
 import { leadsToAgent, seeing, type StepOutcome, type StepScope } from "./scope.ts"
 import { render } from "./values.ts"
@@ -37,6 +47,19 @@ const catchesWithin = (step: Step): number =>
       .map((inner) => catchesWithin(inner) + Number(inner.catch !== undefined)),
   )
 
+/** A redo does not go on from finished work that the steps of the `catch` may have undone. */
+const undoneIn = (
+  own: ReadonlyArray<Place>,
+  ofCatch: ReadonlyArray<Place>,
+): Effect.Effect<never> | undefined => {
+  const [undoing] = ofCatch.flatMap((place) => place.deeds())
+  const [halt] = own.flatMap((place) => place.deeds().filter(({ isKept }) => isKept))
+  return (
+    undoing &&
+    halt?.stop(`it has finished, but a catch has run "${undoing.name}" since, which may have undone it`)
+  )
+}
+
 export const guarded = (
   step: Step,
   scope: StepScope,
@@ -59,7 +82,9 @@ export const guarded = (
     })
   // A block has no place of its own, so each of its steps keeps the failure, and an edit cannot lose it.
   const name = `caught ${catchesWithin(step)}`
-  const records = placeOf ? leaves.map((leaf) => placeOf(leaf, rounds).caught(name, basis)) : []
+  const placesOf = (all: ReadonlyArray<LeafStep>): Array<Place> =>
+    placeOf ? all.map((leaf) => placeOf(leaf, rounds)) : []
+  const records = placesOf(leaves).map((place) => place.caught(name, basis))
 
   const handle = (error: unknown): Running<StepOutcome> => {
     // An error may quote a model.
@@ -68,21 +93,34 @@ export const guarded = (
       ? Effect.succeed({ value: { error }, modelSpoke })
       : runBlock(guard.steps, seeing(scope, "error", error), { ...call, modelSpoke })
   }
-  const known = records.find((record) => record.known)?.known
-  if (known && !records.some(({ isRedone }) => isRedone)) return Effect.flatMap(known, handle)
-  if (known) for (const { keep } of records) keep(undefined)
-  return Effect.matchEffect(run(), {
-    onSuccess: (outcome) =>
-      Effect.succeed({
-        ...outcome,
-        named: undefined,
-        value: guard.steps === "keep" ? { value: outcome.value } : outcome.value,
+  const attempt = (takesLateResult: boolean): Running<StepOutcome> => {
+    const left: Array<Ending> = []
+    return Effect.matchEffect(notingStragglers(run(), left), {
+      onSuccess: (outcome) =>
+        Effect.succeed({
+          ...outcome,
+          named: undefined,
+          value: guard.steps === "keep" ? { value: outcome.value } : outcome.value,
+        }),
+      onFailure: Effect.fnUntraced(function* (failure) {
+        const error = errorFrom(failure, step._tag === "Call" ? step.target.name : step.label, guard, call)
+        if (error === undefined) return yield* Effect.fail(failure)
+        // A script that is still running may yet do what the catch is to replace or undo.
+        const late = yield* Effect.promise(() => Promise.all(left))
+        if (takesLateResult && late.at(-1)) return yield* attempt(false)
+        for (const { keep } of records) keep(error)
+        return yield* handle(error)
       }),
-    onFailure: (failure) => {
-      const error = errorFrom(failure, step._tag === "Call" ? step.target.name : step.label, guard, call)
-      if (error === undefined) return Effect.fail(failure)
-      for (const { keep } of records) keep(error)
-      return handle(error)
-    },
-  })
+    })
+  }
+  const isScript = step._tag === "Call" && call.catalog.usable(step.target)?.form === "javascript"
+  const afresh = (): Running<StepOutcome> => attempt(isScript && step.timeout !== undefined)
+
+  const known = records.find((record) => record.known)?.known
+  if (known === undefined) return afresh()
+  if (!records.some(({ isRedone }) => isRedone)) return Effect.flatMap(known, handle)
+  const halt = guard.steps !== "keep" && undoneIn(placesOf(leaves), placesOf(leavesOf(guard.steps)))
+  if (halt) return halt
+  for (const { keep } of records) keep(undefined)
+  return afresh()
 }

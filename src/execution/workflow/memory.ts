@@ -53,6 +53,10 @@ export class MemoryPlace implements Place {
     return { known: place.#finished, isRedone: false, keep }
   }
 
+  deeds(): ReadonlyArray<never> {
+    return []
+  }
+
   items(): (index: number) => Place {
     return (index) => this.child(index)
   }
