@@ -161,6 +161,8 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
     changes++
     Effect.runSync(forgetList)
   }
+  // Before any call, which may end the server and so fail a run that only wants the list.
+  yield* listed
   client.onclose = onLost
 
   /** Gives `undefined` if the server has forgotten the session, and so has not run the tool. */
