@@ -16,9 +16,11 @@ import { MemoryPlace } from "./memory.ts"
 import { hasRun, leadsToAgent, listOf, type Results, type StepOutcome, type StepScope } from "./scope.ts"
 import { holds, type Lookup, render } from "./values.ts"
 
+const none: Results = []
+
 const resultsOf = ({ id }: Step, outcome: StepOutcome | undefined): Results =>
   outcome === undefined || id === undefined
-    ? (outcome?.named ?? [])
+    ? (outcome?.named ?? none)
     : [...(outcome.named ?? []), [id, outcome.value]]
 
 const runBranches = ({ parallel }: ParallelStep, scope: StepScope, outer: Call): Running<StepOutcome> => {
@@ -102,6 +104,7 @@ const after = (step: Step, { changes, modelSpoke = false, call: inner }: StepOut
 
 /** The value is that of the last step that ran. The steps are numbered, unless they are within one that is. */
 export const runBlock: StepScope["runBlock"] = Effect.fnUntraced(function* (steps, outer, first) {
+  const { owner, number, placeOf, rounds, blamed } = outer
   const results = new Map<string, unknown>()
   const lookup: Lookup = (root) => (results.has(root) ? results.get(root) : outer.lookup(root))
   // The context is brought up to date only for a bare step, so typed steps do not pay for it.
@@ -111,7 +114,9 @@ export const runBlock: StepScope["runBlock"] = Effect.fnUntraced(function* (step
   let call = first
   let value: unknown
   for (const [i, step] of steps.entries()) {
-    const outcome = yield* runStep(step, { ...outer, number: outer.number || i + 1, context, lookup }, call)
+    // Written out, since a spread is slow here.
+    const scope = { owner, number: number || i + 1, context, lookup, placeOf, rounds, blamed, runBlock }
+    const outcome = yield* runStep(step, scope, call)
     if (outcome === undefined) continue
     value = outcome.value
     for (const [id, result] of resultsOf(step, outcome)) results.set(id, result)
