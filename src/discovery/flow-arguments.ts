@@ -8,7 +8,7 @@ import { piecesOf } from "../definition/reference.ts"
 import * as Type from "../schema/type.ts"
 import { conform } from "../schema/validate.ts"
 import { claimOfFit } from "./claims.ts"
-import { type Scope, skippable, valueType } from "./flow-scope.ts"
+import { anyUse, type Scope, skippable, valueType } from "./flow-scope.ts"
 import type { Input, Signature } from "./signature.ts"
 
 const skippedIn = (value: unknown, scope: Scope): string | undefined =>
@@ -81,8 +81,7 @@ export const checkArguments = (step: CallStep, signature: Signature | undefined,
   const positional = Array.isArray(step.with)
   const at = [...step.at, "with"]
   // The order of a schema's fields is not known before it is loaded.
-  if (parameters === undefined || (script && positional))
-    return void valueType(step.with, at, scope, { required: false, schema: {} })
+  if (parameters === undefined || (script && positional)) return void valueType(step.with, at, scope, anyUse)
   const given = new Set<Input>()
   const inCode = (name: string): Input | undefined =>
     script && { name, required: false, schema: {}, needs: [Type.schemaType(script, "input", name)] }

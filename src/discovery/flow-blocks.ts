@@ -27,10 +27,7 @@ const checkCases = ({ at, on, cases }: SwitchStep, scope: Scope): void => {
   const keys = cases.flatMap(({ value }) => value ?? [])
   const hasDefault = keys.length < cases.length
   const given = valueType(on, here, scope, { required: !hasDefault, schema: {} })
-  // An agent's reply stands for what it said.
-  const members = Type.membersOf(Type.present(given)).flatMap((each) =>
-    each.is === "reply" ? Type.membersOf(each.output ?? Type.string) : each,
-  )
+  const members = Type.membersOf(Type.present(given)).flatMap((each) => Type.membersOf(Type.substance(each)))
   const shown = Type.showType(Type.union(members))
   const report = (...finding: Parameters<typeof error>): void => void scope.findings.push(error(...finding))
   if (members.some(({ is }) => is === "object" || is === "list" || is === "tuple"))
@@ -77,7 +74,7 @@ export const repeatType = (
   const { byId: round } = checkBlock(steps, aside, { previous: Type.unknown })
   const { byId, inner } = checkBlock(steps, scope, { previous: Type.union([round, Type.absent]) })
   const tested = Type.membersOf(conditionType(until, [...at, "until"], inner, "person", "model"))
-  if (tested.every((each) => (each.is === "reply" ? each.output : each)?.is === "object"))
+  if (tested.every((each) => Type.substance(each).is === "object"))
     scope.findings.push(
       error(
         "type-mismatch",

@@ -185,7 +185,7 @@ export const conditionType = (
 ): Type.Type => {
   const type = valueType(condition, at, scope, anyUse)
   const by = scope.finished.get(soleReference(piecesOf(condition))?.root ?? "")?.by
-  const said = Type.present(type.is === "reply" ? (type.output ?? Type.string) : type)
+  const said = Type.present(Type.substance(type))
   if (
     by &&
     wary.includes(by) &&

@@ -140,7 +140,7 @@ const workflowSignature = (
   const declared = declaredSignature(workflow)
   const { inferred, result, reasons, claims: ofSteps } = checkFlow(workflow, signatureOf, findings)
   // Under a declared output, an agent at the end stands for what it said.
-  const said = result.is === "reply" ? (result.output ?? Type.string) : result
+  const said = Type.substance(result)
   const inCode: Type.Type = workflow.code?.output
     ? { ...Type.schemaType(workflow, "output"), given: true }
     : Type.unknown

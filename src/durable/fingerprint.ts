@@ -10,7 +10,7 @@ import { filesDigest } from "../discovery/files-digest.ts"
 import type { Secrets } from "../discovery/secrets.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
 import { HandedOn } from "../execution/edge/arguments.ts"
-import type { CodeCall } from "../execution/journal.ts"
+import type { CodeCall, Work } from "../execution/journal.ts"
 import type { Options } from "../execution/options.ts"
 import type { ModelRequest } from "../model/model.ts"
 import { digest } from "../platform/digest.ts"
@@ -81,6 +81,22 @@ export class InputDigests {
   ofCall({ feature, input, options: { variables = {}, history, params, thread } }: CodeCall): string {
     const given = [input ?? [], variables, { history, images: params?.images, thread }]
     return this.of([keyOf(feature), ...given.map((each) => this.#outline(each, false))])
+  }
+
+  /** What tells a redo whether this work would now be given something else. */
+  ofInput(work: Work, options: Options, reads?: ReadonlyArray<string>): string | undefined {
+    switch (work._tag) {
+      case "Feature":
+        return this.ofWork(work.feature, work.input, options, reads)
+      case "Turn":
+        return this.ofTurn(work.request)
+      case "Tool":
+        return this.of([work.call.name, work.call.arguments, work.server])
+      case "Question":
+        return this.of([work.question.prompt, work.question.default, work.question.schema])
+      case "Note":
+        return undefined
+    }
   }
 
   ofTurn({ turns, tools, system, withheld: _, window: __, ...settings }: ModelRequest): string {

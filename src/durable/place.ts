@@ -206,21 +206,8 @@ export class RecordedPlace implements Place {
     return Effect.suspend((): Effect.Effect<A, E, R> => {
       const { path, label, caller, format1 } = this.#position
       const { kind, name } = subjectOf(work)
-      const inputOf = (reads?: ReadonlyArray<string>): string | undefined => {
-        const { digests } = this.#session
-        switch (work._tag) {
-          case "Feature":
-            return digests.ofWork(work.feature, work.input, call.options, reads)
-          case "Turn":
-            return digests.ofTurn(work.request)
-          case "Tool":
-            return digests.of([work.call.name, work.call.arguments, work.server])
-          case "Question":
-            return digests.of([work.question.prompt, work.question.default, work.question.schema])
-          case "Note":
-            return undefined
-        }
-      }
+      const inputOf = (reads?: ReadonlyArray<string>): string | undefined =>
+        this.#session.digests.ofInput(work, call.options, reads)
       // Format 1's work has no entry to mark, so one that says it was redone is made here.
       if (format1 && this.#session.redoes(label, name) && !this.#history.get(path, "Work"))
         this.#session.ledger.put(path, { _tag: "Work", kind, name, order: 0, redo: "afresh" })

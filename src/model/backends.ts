@@ -10,7 +10,7 @@ import type { Catalog } from "../discovery/catalog.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import type { Completion, ModelRequest, ModelShape, OnDelta } from "./model.ts"
 import { overflowIn } from "./overflow.ts"
-import { listing, withCost } from "./prices.ts"
+import { listedWindow, withCost } from "./prices.ts"
 import { whileUnseen } from "./retry.ts"
 import type { Transport } from "./transport.ts"
 
@@ -110,11 +110,7 @@ export const makeBackends = (
           return known.tokens
         const { model, backend } = yield* modelOf(request.backend)
         const served = model.windowOf && (yield* model.windowOf(request))
-        const listed =
-          served ??
-          (backend && (yield* listing(backend, request.model, { inputTokens: 0, outputTokens: 0 })))?.model
-            .context_window
-        return noteWindow(request, listed)
+        return noteWindow(request, served ?? (backend && (yield* listedWindow(backend, request.model))))
       },
       Effect.orElseSucceed(() => undefined),
     )

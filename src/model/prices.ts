@@ -13,12 +13,12 @@ const catalogue = lazyImport(() => import("@pydantic/genai-prices"))
 const closedModels = /^(gpt-\d|o\d|claude-|gemini-)/
 
 /** The catalogue takes 50 ms to load, which a local model must not pay. */
-export const mayBeListed = (backend: Backend, model: string | undefined): model is string =>
+const mayBeListed = (backend: Backend, model: string | undefined): model is string =>
   model !== undefined &&
   (backend.provider !== undefined ||
     (!isLocal(flavourOf(backend)) && (backend.url.startsWith("https:") || closedModels.test(model))))
 
-export const listing = (
+const listing = (
   backend: Backend,
   model: string | undefined,
   usage: Usage,
@@ -43,6 +43,15 @@ export const listing = (
       .find(Boolean),
   )
 }
+
+export const listedWindow = (
+  backend: Backend,
+  model: string | undefined,
+): Effect.Effect<number | undefined> =>
+  Effect.map(
+    listing(backend, model, { inputTokens: 0, outputTokens: 0 }),
+    (found) => found?.model.context_window,
+  )
 
 /** The server's own figure, else the config's price, else the catalogue's. */
 export const withCost = (backend: Backend, model: string | undefined, usage: Usage): Effect.Effect<Usage> => {

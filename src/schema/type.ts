@@ -74,6 +74,9 @@ export const mayBeAbsent = (type: Type): boolean => membersOf(type).some(({ is }
 
 export const present = (type: Type): Type => union(membersOf(type).filter(({ is }) => is !== "undefined"))
 
+/** An agent's reply stands for what it said. */
+export const substance = (type: Type): Type => (type.is === "reply" ? (type.output ?? string) : type)
+
 /** The type of a value that an `if` has tested. */
 export const tested = (type: Type): Type =>
   union(

@@ -6,7 +6,7 @@ import { type AiSdkModel, completeWith } from "../../model/ai-sdk/adapter.ts"
 import { makerOf } from "../../model/ai-sdk/call.ts"
 import { failureOf } from "../../model/failure.ts"
 import type { ModelShape } from "../../model/model.ts"
-import { listing, withCost } from "../../model/prices.ts"
+import { listedWindow, withCost } from "../../model/prices.ts"
 import type { Patience } from "../../model/retry.ts"
 
 /** For the `backends` option of `Features.layer`. It is always this model, whichever an agent names. */
@@ -23,10 +23,6 @@ export const aiSdkModel = (
         Effect.map(withCost(backend, model.modelId, reply.usage), (usage) => ({ ...reply, usage })),
       )
     },
-    windowOf: ({ backend }) =>
-      Effect.map(
-        listing(backendOf(backend), model.modelId, { inputTokens: 0, outputTokens: 0 }),
-        (found) => found?.model.context_window,
-      ),
+    windowOf: ({ backend }) => listedWindow(backendOf(backend), model.modelId),
   })
 }

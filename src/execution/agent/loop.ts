@@ -87,6 +87,7 @@ export const converse: (
     let { history } = transcript
     let usage: Usage | undefined
     const window = new Window(settings, history)
+    const configured = configuredWindow(agent, settings, call)
     const recall =
       toolbox.tools.size > 0
         ? recallTool(wireName("recall", toolbox.tools), () => window.pageSize)
@@ -116,7 +117,7 @@ export const converse: (
         tools: constrained ? [] : toolbox.offered(history),
         ...(constrained && toolbox.tools.size > 0 && { withheld: toolbox.offered(history) }),
         format: constrained ? output : undefined,
-        window: configuredWindow(agent, settings, call),
+        window: configured,
       }
       const layout = {
         before: opening.shots,
