@@ -206,11 +206,13 @@ export const renderEmbedded = (
     "stateDir",
     "python",
     "backends",
+    "models",
     "agents",
     "tasks",
     "embeddings",
     "confidence",
     "runs",
+    "workspace",
     "limits",
   ])
   const sorted = <A>(all: Map<string, A>): Array<[string, A]> => [...all].sort(([a], [b]) => (a < b ? -1 : 1))

@@ -95,6 +95,7 @@ export const ConfigFile = Schema.Struct({
   features: optional(Paths, "Feature roots; an earlier one wins. Default ./features."),
   plugins: optional(Strings, "npm packages whose dist/ or features/ is a root."),
   skills: optional(Paths, "Plain folders of skills, such as .agents/skills."),
+  agentFolders: optional(Paths, "Plain folders of Markdown agents, such as .claude/agents."),
   bindings: optional(Schema.String, "The generated module. Default features.gen.ts."),
   layer: optional(
     Schema.String,
@@ -105,6 +106,13 @@ export const ConfigFile = Schema.Struct({
   backends: optional(
     Schema.Record(Schema.String, Schema.Union([Schema.String, BackendEntry, Strings])),
     "Model servers by name; `default` names one of them.",
+  ),
+  models: optional(
+    Schema.Record(
+      Schema.String,
+      Schema.Struct({ backend: Schema.optionalKey(Schema.String), model: Schema.optionalKey(Schema.String) }),
+    ),
+    "What the model names in Markdown agents, such as sonnet, stand for.",
   ),
   agents: optional(Schema.Record(Schema.String, OpenMap), "Model, backend and sampling, by agent name."),
   tasks: optional(Schema.Record(Schema.String, OpenMap), "Same as agents."),
@@ -123,6 +131,16 @@ export const ConfigFile = Schema.Struct({
       sync: optional(Schema.Boolean, "false is faster, but a power cut may then lose finished steps."),
     }),
     "How recorded runs are kept.",
+  ),
+  workspace: optional(
+    Schema.Struct({
+      folder: optional(Schema.String, "The file tools stay inside it. Default: the working directory."),
+      allow: optional(
+        Schema.Array(Schema.Literals(["Edit", "Write", "Bash"])),
+        "Which of Edit, Write and Bash a model may run unasked.",
+      ),
+    }),
+    "Where Read, Glob, Grep, Edit, Write and Bash work.",
   ),
   limits: optional(
     Schema.Struct(Record.map(defaultLimits, () => Schema.optionalKey(Schema.Natural))),

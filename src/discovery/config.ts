@@ -32,16 +32,19 @@ export interface Config {
   readonly file: string
   readonly stateDirectory: string
   readonly roots: ReadonlyArray<Root>
+  readonly agentFolders: ReadonlyArray<string>
   readonly bindings: string
   readonly layer: Export | undefined
   readonly python: string | undefined
   readonly backends: ReadonlyMap<string, Backend>
   readonly defaultBackend: string
   readonly secrets: Secrets
+  readonly models: NonNullable<ConfigFile["models"]>
   readonly agents: ReadonlyMap<string, Readonly<Record<string, unknown>>>
   readonly embeddings: ConfigFile["embeddings"]
   readonly confidence: { readonly medium: number; readonly high: number }
   readonly runs: { readonly keepDays: number; readonly keep: number; readonly sync: boolean }
+  readonly workspace: { readonly folder: string; readonly allow: ReadonlyArray<string> }
   readonly limits: Limits
   /** It may hold keys. */
   readonly written: Redacted.Redacted<RunSettings>
@@ -88,14 +91,24 @@ export const findConfig = (
 /** What a config says of running features, as against finding them. */
 export type RunSettings = Pick<
   ConfigFile,
-  "stateDir" | "python" | "backends" | "agents" | "tasks" | "embeddings" | "confidence" | "runs" | "limits"
+  | "stateDir"
+  | "python"
+  | "backends"
+  | "models"
+  | "agents"
+  | "tasks"
+  | "embeddings"
+  | "confidence"
+  | "runs"
+  | "workspace"
+  | "limits"
 >
 
 /** With every default, and with no roots. */
 export const settle = (
   file: RunSettings,
   directory: string,
-  { stateDir }: ConfigOptions,
+  { cwd = ".", stateDir }: ConfigOptions,
   findings: Array<Finding> = [],
 ): Config => {
   const backends = readBackends(file, findings)
@@ -112,15 +125,21 @@ export const settle = (
       stateDir || process.env.FEATURESMITH_STATE_DIR || fromEnvironment(file.stateDir) || ".featuresmith",
     ),
     roots: [],
+    agentFolders: [],
     bindings: "",
     layer: undefined,
     python: file.python && /[\\/]/.test(file.python) ? expandPath(directory, file.python) : file.python,
     ...backends,
     secrets: secretsOf(backends.backends.values()),
+    models: file.models ?? {},
     agents: new Map(Object.entries({ ...file.tasks, ...file.agents })),
     embeddings: file.embeddings,
     confidence: { medium: 2, high: 5, ...file.confidence },
     runs: { keepDays: 30, keep: 100, sync: true, ...file.runs },
+    workspace: {
+      folder: file.workspace?.folder ? expandPath(directory, file.workspace.folder) : resolve(cwd),
+      allow: file.workspace?.allow ?? [],
+    },
     limits: { ...defaultLimits, ...file.limits },
     written: Redacted.make(file),
     diagnostics: [],
@@ -171,6 +190,7 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
       ...settled,
       file: path ?? settled.file,
       roots,
+      agentFolders: [file.agentFolders ?? []].flat().map((folder) => expandPath(directory, folder)),
       bindings,
       layer,
       diagnostics,
