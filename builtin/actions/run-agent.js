@@ -8,4 +8,5 @@ output: { type: string }
 */
 import { executeAgent } from "featuresmith/promise"
 
-export const action = async ({ name, prompt }) => (await executeAgent(name, { prompt })).text
+export const action = async ({ name, prompt }) =>
+  (await executeAgent(name, { prompt }, { chosenByModel: true })).text

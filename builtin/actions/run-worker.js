@@ -9,4 +9,4 @@ output: { type: string }
 import { executeAgent } from "featuresmith/promise"
 
 export const action = async ({ name, prompt }, { caller }) =>
-  (await executeAgent(name, { prompt }, { history: caller?.history })).text
+  (await executeAgent(name, { prompt }, { history: caller?.history, chosenByModel: true })).text

@@ -4,11 +4,12 @@ import { join } from "node:path"
 import { AgentFile } from "../definition/agent-file.ts"
 import { CommandFile } from "../definition/command.ts"
 import { ConfigFile } from "../definition/config-file.ts"
+import { McpEntry } from "../definition/mcp-servers.ts"
 import { toolFields } from "../definition/tool.ts"
 import { askFields, blockFields, stepFields } from "../definition/step-file.ts"
 import { WorkflowFile } from "../definition/workflow.ts"
 import { writeAtomically } from "../platform/files.ts"
-import { optional } from "../schema/decode.ts"
+import { optional, Strings } from "../schema/decode.ts"
 import { keywordsWith } from "../schema/json-schema.ts"
 
 // Discovery decodes arguments and steps one by one, to report each fault. An editor wants them in place.
@@ -39,8 +40,13 @@ const Step: Schema.Codec<unknown> = Schema.Struct({
 }).annotate({ identifier: "Step" })
 const Hooks = Schema.Struct({ before: Schema.optionalKey(Steps), after: Schema.optionalKey(Steps) })
 
+const mcp = optional(
+  Schema.Union([Schema.Record(Schema.String, McpEntry), Strings]),
+  "MCP servers by name, or a list of those in .mcp.json.",
+)
+
 const files = {
-  agent: Schema.Struct({ ...AgentFile.fields, ...declarations, workflow: Schema.optionalKey(Hooks) }),
+  agent: Schema.Struct({ ...AgentFile.fields, ...declarations, workflow: Schema.optionalKey(Hooks), mcp }),
   workflow: Schema.Struct({ ...WorkflowFile.fields, ...declarations, steps: Steps }),
   action: Schema.Struct({ ...CommandFile.fields, ...declarations }),
   config: ConfigFile,

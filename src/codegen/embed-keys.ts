@@ -4,7 +4,7 @@ import * as Redacted from "effect/Redacted"
 import * as Result from "effect/Result"
 import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import { expandEnvironment } from "../definition/environment.ts"
-import type { McpServer } from "../definition/feature.ts"
+import type { GrantedServer } from "../definition/feature.ts"
 import type { Config } from "../discovery/config.ts"
 import { isSensitive, looksSecret, withoutCredentials } from "../discovery/secrets.ts"
 
@@ -46,11 +46,11 @@ export const keysInConfig = ({ written }: Config): Array<Finding> =>
     Predicate.isObject(entry) ? keysIn(entry, ["backends", name]) : [],
   )
 
-export const keysInServer = ({ name, transport }: McpServer): Array<Finding> => {
+export const keysInServer = ({ at, transport }: GrantedServer): Array<Finding> => {
   const args = "args" in transport ? transport.args : []
   // The flag before a value, or before its "=", names it.
   const flagOf = (i: number): string =>
     /^-[\w-]+(?==)/.exec(args[i] ?? "")?.[0] ?? /^-[\w-]+$/.exec(args[i - 1] ?? "")?.[0] ?? ""
   const inArgs = args.some((text, i) => holdsKey(flagOf(i), text.replace(/^-[\w-]+=?/, "")))
-  return [...keysIn(transport, ["mcp", name]), ...(inArgs ? [keyInFile(["mcp", name])] : [])]
+  return [...keysIn(transport, at), ...(inArgs ? [keyInFile(at)] : [])]
 }

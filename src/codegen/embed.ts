@@ -124,7 +124,7 @@ class Gathering {
       }
       case "agent":
         for (const { name } of feature.includes) this.addFile(includePath(feature, name))
-        this.report(path, feature.mcp.flatMap(keysInServer))
+        this.report(path, this.#catalog.grants(feature).mcp.flatMap(keysInServer))
         return {}
       case "command":
         this.report(
@@ -141,6 +141,13 @@ class Gathering {
     const { kind, name, code } = feature
     const parts = { path: this.#nameOf(feature.path), ...this.#addParts(feature) }
     let { definition } = parsed
+    // A bundle has no `.mcp.json`.
+    if (definition?.form === "agent")
+      definition = {
+        ...definition,
+        ...this.#catalog.grants(feature),
+        markdown: definition.markdown && { ...definition.markdown, barred: [] },
+      }
     for (const schemas of declaringModules(feature, this.#catalog.sources)) {
       const written = code?.output?.module ?? ""
       const added = this.#addModule(

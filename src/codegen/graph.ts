@@ -94,11 +94,12 @@ export const renderGraph = (feature: Feature, catalog: Catalog): string => {
     if (each.form !== "agent") return id
     for (const end of drawSteps([], each.before)) edge(end, id, "before")
     drawSteps([id], each.after)
-    for (const { name, ask } of each.tools) {
+    const { tools, mcp } = catalog.grants(each)
+    for (const { name, ask } of tools) {
       const tool = catalog.tool(name)
       if (tool) edge(id, drawWithTools(tool), ask ? "asks first" : undefined, "-.->")
     }
-    for (const { name } of each.mcp) edge(id, node("mcp", `mcp ${name}`), undefined, "-.->")
+    for (const { name } of mcp) edge(id, node("mcp", `mcp ${name}`), undefined, "-.->")
     for (const { name } of each.skills === "auto" ? [{ name: "auto" }] : each.skills)
       edge(id, node("skill", `skill ${name}`), undefined, "-.->")
     return id

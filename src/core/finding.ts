@@ -50,6 +50,10 @@ export const codes = [
   "missing-case",
   "impossible-case",
   "inner-step",
+  "unknown-server",
+  "unknown-model",
+  "unenforceable",
+  "agent-front-matter",
   "skill-front-matter",
   "skill-standard",
 ] as const

@@ -1,22 +1,10 @@
 /** The keys of an agent file, as written. */
 import * as Schema from "effect/Schema"
-import { OpenMap, optional, Scalar, Strings, TimeSpan } from "../schema/decode.ts"
+import { OpenMap, optional, Scalar, Strings } from "../schema/decode.ts"
 import { declarationFields } from "./tool.ts"
 import { Steps } from "./step-file.ts"
 
-const ScalarMap = Schema.Record(Schema.String, Scalar)
 const Variables = Schema.Union([OpenMap, Strings])
-
-export const McpEntry = Schema.Struct({
-  command: optional(Schema.String, "The program of a stdio server."),
-  arguments: optional(Schema.Array(Scalar), "Its arguments."),
-  args: optional(Schema.Array(Scalar), "Same as arguments."),
-  env: optional(ScalarMap, "Its environment, beside PATH and HOME. $NAME reads yours."),
-  url: optional(Schema.String, "The address of a Streamable HTTP server."),
-  headers: optional(ScalarMap, "Its request headers. $NAME reads the environment."),
-  tools: optional(Strings, "The tools that the agent may call; `name?` asks first. Default: all."),
-  timeout: optional(TimeSpan, "How long a request may go without an answer or progress."),
-})
 
 export const AgentFile = Schema.Struct({
   ...declarationFields,
@@ -44,7 +32,7 @@ export const AgentFile = Schema.Struct({
     Schema.Boolean,
     "Lets the model find its tools by search instead of sending them all.",
   ),
-  mcp: optional(Schema.Record(Schema.String, McpEntry), "MCP servers, by name."),
+  mcp: optional(Schema.Unknown, "MCP servers by name, or a list of those in .mcp.json."),
   skills: optional(
     Schema.Union([Strings, Schema.Literal("auto")]),
     "Skills to offer; `auto` picks by prompt.",

@@ -1,17 +1,17 @@
 /** Agent files, including the older task files. */
 import * as Predicate from "effect/Predicate"
-import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { didYouMean } from "../core/suggest.ts"
-import { decoder, ignoredKey, millisOf, valueAt } from "../schema/decode.ts"
+import { decoder, ignoredKey } from "../schema/decode.ts"
 import type { JsonSchema, Parameter } from "../schema/json-schema.ts"
 import { compileTsGrammar } from "../schema/ts-grammar.ts"
-import { AgentFile, type McpEntry } from "./agent-file.ts"
+import { AgentFile } from "./agent-file.ts"
 import { checkReferences } from "./environment.ts"
-import type { Agent, McpServer, Mention } from "./feature.ts"
+import type { Agent, Mention } from "./feature.ts"
+import { readServers } from "./mcp-servers.ts"
 import { includesIn, mayUsePrompt } from "./template.ts"
-import { labels, readDeclaration, readParameter } from "./tool.ts"
+import { labels, readDeclaration, readParameter, readToolName } from "./tool.ts"
 import { readSteps } from "./steps.ts"
 
 /** Where other tools' keys are here. */
@@ -25,16 +25,8 @@ const homes = new Map([
 
 const decode = decoder(AgentFile, {
   lenient: labels,
-  // A misspelt allow-list would hand the model every tool of the server.
   unknownKey: (key, at, fix) =>
-    at[0] === "mcp" && /tool/i.test(key)
-      ? error("unknown-key", at, `unknown key "${key}"`, fix ?? 'write "tools"')
-      : ignoredKey(key, at, at.length === 1 && homes.has(key) ? `did you mean "${homes.get(key)}"?` : fix),
-})
-
-const readToolName = (text: string): { name: string; ask: boolean } => ({
-  name: text.replace(/\s*\?$/, "").normalize(),
-  ask: text.endsWith("?"),
+    ignoredKey(key, at, at.length === 1 && homes.has(key) ? `did you mean "${homes.get(key)}"?` : fix),
 })
 
 /** In a variable, a list in place of `type` holds the values that it may take. */
@@ -55,33 +47,6 @@ const readVariables = (file: AgentFile, findings: Array<Finding>): Array<Paramet
       return { name, schema, required: section === "required" && schema.default === undefined }
     })
   })
-
-const readServer = (
-  name: string,
-  entry: typeof McpEntry.Type,
-  raw: unknown,
-  findings: Array<Finding>,
-): Array<McpServer> => {
-  const { command, url, env = {}, headers = {} } = entry
-  // A list whose entries are all commented out must not come to allow everything.
-  const tools = valueAt(raw, ["mcp", name, "tools"]) === null ? [] : entry.tools
-  if (tools?.length === 0) {
-    const message = `no tool of "${name}" is allowed`
-    findings.push(
-      warning("odd-value", ["mcp", name, "tools"], message, 'list some, or remove "tools" for all'),
-    )
-  }
-  const shared = { name, tools: tools?.map(readToolName), timeout: millisOf(entry.timeout) }
-  if (command && !url) {
-    const args = (entry.arguments ?? entry.args ?? []).map(String)
-    return [{ ...shared, transport: { command, args, env: Record.map(env, String) } }]
-  }
-  if (url && !command) return [{ ...shared, transport: { url, headers: Record.map(headers, String) } }]
-  findings.push(
-    error("invalid-value", ["mcp", name], `the MCP server "${name}" needs either "command" or "url"`),
-  )
-  return []
-}
 
 const templatesOf = (file: AgentFile): Array<readonly [unknown, KeyPath]> => [
   [file.prompt, ["prompt"]],
@@ -147,11 +112,7 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
         'write "router: true", or false',
       ),
     )
-  checkReferences(
-    { model, mcp: Record.map(file.mcp ?? {}, ({ env, headers, url }) => ({ env, headers, url })) },
-    [],
-    findings,
-  )
+  checkReferences(model, ["model"], findings)
   if (!mayUsePrompt(file.prompt)) {
     findings.push(
       warning("odd-value", ["prompt"], "the template has no {prompt}, so the caller's prompt is not sent"),
@@ -175,7 +136,7 @@ export const readAgent = (value: unknown, findings: Array<Finding>): Agent | und
       (file[key] ?? []).map((text, i) => ({ ...readToolName(text), at: [key, i] })),
     ),
     toolSearch: file.toolSearch ?? false,
-    mcp: Object.entries(file.mcp ?? {}).flatMap(([name, entry]) => readServer(name, entry, value, findings)),
+    mcp: readServers(file.mcp, ["mcp"], findings),
     skills:
       file.skills === "auto" ? "auto" : (file.skills ?? []).map((name, i) => ({ name, at: ["skills", i] })),
     role: file.role,

@@ -68,11 +68,42 @@ export interface McpServer {
         readonly args: ReadonlyArray<string>
         readonly env: Readonly<Record<string, string>>
       }
-    | { readonly url: string; readonly headers: Readonly<Record<string, string>> }
+    | { readonly url: string; readonly headers: Readonly<Record<string, string>>; readonly sse?: true }
   /** Absent allows every tool. */
   readonly tools: ReadonlyArray<{ readonly name: string; readonly ask: boolean }> | undefined
+  /** Withheld, whatever `tools` says. */
+  readonly barred?: ReadonlyArray<string> | undefined
   /** Milliseconds that a request may go without an answer or progress. */
   readonly timeout?: number | undefined
+}
+
+/** As an agent's file has it. Without a `transport`, it is one of `.mcp.json`. */
+export interface ListedServer extends Omit<McpServer, "transport">, Mention {
+  readonly transport?: McpServer["transport"] | undefined
+  /** The agent has only those of its tools that its own `tools` names. */
+  readonly onlyIfListed?: boolean | undefined
+}
+
+export type GrantedServer = McpServer & Mention
+
+/** What an agent may call. */
+export interface Grants {
+  readonly tools: Agent["tools"]
+  readonly mcp: ReadonlyArray<GrantedServer>
+}
+
+/** What only a Markdown agent has. */
+export interface Markdown {
+  /** Opens the system message. It is no template. */
+  readonly body: string
+  /** The first that the config's `models` knows is taken. */
+  readonly models: ReadonlyArray<Mention>
+  readonly barred: ReadonlyArray<Mention>
+  /** The key that says so. */
+  readonly readOnly?: KeyPath | undefined
+  readonly turns?: number | undefined
+  /** A model cannot pick it by name. */
+  readonly isPrivate: boolean
 }
 
 export interface Agent extends Declaration {
@@ -87,15 +118,17 @@ export interface Agent extends Declaration {
   readonly backend?: string | undefined
   readonly ctx?: number | undefined
   readonly params: Readonly<Record<string, unknown>>
+  /** These two are as written. The catalog's `grants` are what they come to. */
   readonly tools: ReadonlyArray<Mention & { readonly ask: boolean }>
+  readonly mcp: ReadonlyArray<ListedServer>
   readonly toolSearch: boolean
-  readonly mcp: ReadonlyArray<McpServer>
   readonly skills: ReadonlyArray<Mention> | "auto"
   readonly role?: string | undefined
   readonly router: boolean
   readonly partial: boolean
   readonly before: ReadonlyArray<Step>
   readonly after: ReadonlyArray<Step>
+  readonly markdown?: Markdown | undefined
 }
 
 interface StepControl {

@@ -1,12 +1,14 @@
-/** The front matter of a `SKILL.md`: real YAML, never evaluated, and forgiving of the commonest slip. */
+/** The front matter of a skill or a Markdown agent: real YAML, never evaluated, and forgiving of the commonest slip. */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { error, type Finding, warning } from "../core/finding.ts"
+import { type Code, error, type Finding, warning } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
 import { grayMatter } from "../platform/libraries.ts"
 import { parseYaml, type YamlRegion } from "./yaml.ts"
 
 const opening = /^\s*---[ \t]*(?=\n)/
+
+export const hasFrontMatter = (text: string): boolean => opening.test(text)
 
 // gray-matter only splits here. Text that reaches it opens with a bare `---`, so no other engine is chosen.
 const splitOnly = { engines: { yaml: (): object => ({}) } }
@@ -48,6 +50,18 @@ const quoteLooseValues = (yaml: string, limits: Limits): string =>
         )}`,
   )
 
+/** A description that runs on at the margin, through blank lines and examples, ends at the next key that is known. */
+const quoteLongDescription = (yaml: string, isKey: (key: string) => boolean): string =>
+  yaml.replace(/^description:[ \t]+([^|>\s].*)/ms, (_, rest: string) => {
+    const end = rest.matchAll(/^([\w-]+):/gm).find(({ 1: key = "", index }) => index > 0 && isKey(key))?.index
+    return `description: ${JSON.stringify(rest.slice(0, end).trim())}\n${rest.slice(end ?? rest.length)}`
+  })
+
+export interface Dialect {
+  readonly code: Code
+  readonly isKey?: (key: string) => boolean
+}
+
 export interface FrontMatter {
   readonly data: Readonly<Record<string, unknown>>
   readonly body: string
@@ -57,30 +71,27 @@ export const readFrontMatter = (
   text: string,
   limits: Limits,
   findings: Array<Finding>,
+  { code, isKey }: Dialect = { code: "skill-front-matter" },
 ): FrontMatter | undefined => {
   const refuse = (finding: Finding): undefined => void findings.push(finding)
   if (/^\s*---[ \t]*[a-z]+[ \t]*\n/i.test(text)) {
-    return refuse(error("skill-front-matter", 0, "front matter must be YAML", 'open it with a bare "---"'))
+    return refuse(error(code, 0, "front matter must be YAML", 'open it with a bare "---"'))
   }
   const { body, closed, ...written } = splitFrontMatter(text)
-  if (!closed)
-    return refuse(error("skill-front-matter", 0, "the front matter is never closed", 'end it with "---"'))
+  if (!closed) return refuse(error(code, 0, "the front matter is never closed", 'end it with "---"'))
   const region = { ...written, yaml: quoteListItems(written.yaml) }
   let parsed = parseYaml(region, limits)
   if (Result.isFailure(parsed)) {
     const fault = parsed.failure
     if (fault.code !== "yaml-syntax") return refuse(fault)
-    parsed = parseYaml({ ...region, yaml: quoteLooseValues(region.yaml, limits) }, limits)
+    const mended = (yaml: string) => parseYaml({ ...region, yaml: quoteLooseValues(yaml, limits) }, limits)
+    parsed = mended(region.yaml)
+    // Its examples' lines, such as `user: "…"`, must not pass for keys.
+    if (isKey && (Result.isFailure(parsed) || /^<example>/m.test(region.yaml)))
+      parsed = mended(quoteLongDescription(region.yaml, isKey))
     if (Result.isFailure(parsed)) return refuse(fault)
-    findings.push(
-      warning(
-        "skill-front-matter",
-        fault.at,
-        "this value is not valid YAML, so it is read as text",
-        "quote it",
-      ),
-    )
+    findings.push(warning(code, fault.at, "this value is not valid YAML, so it is read as text", "quote it"))
   }
   if (Predicate.isObject(parsed.success)) return { data: parsed.success, body }
-  return refuse(error("skill-front-matter", 0, 'the front matter must hold "key: value" lines'))
+  return refuse(error(code, 0, 'the front matter must hold "key: value" lines'))
 }

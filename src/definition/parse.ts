@@ -12,6 +12,7 @@ import { findHeader } from "./header.ts"
 import { specifiersIn } from "./imports.ts"
 import { readJavaScript } from "./javascript.ts"
 import { locate } from "./locate.ts"
+import { isMarkdownAgent, readMarkdownAgent } from "./markdown-agent.ts"
 import type { Parsed } from "./parsed.ts"
 import { readPython } from "./python.ts"
 import { readSkill } from "./skill.ts"
@@ -40,6 +41,10 @@ export const parseFeature = (
   const findings: Array<Finding> = []
   const { kind, name, path } = file
   const format = formatOf(path)
+  if (format === "markdown" && kind === "agent")
+    return isMarkdownAgent(path, text)
+      ? { definition: readMarkdownAgent(text, limits, findings), findings }
+      : { helper: true, findings }
   if (format === "markdown") return { definition: readSkill(name, text, limits, findings)?.skill, findings }
   if (format === "yaml") return { definition: readYaml(kind, text, limits, findings), findings }
   if (format === "python") return readPython(name, text, limits)

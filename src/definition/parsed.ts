@@ -5,7 +5,7 @@ import type { Definition } from "./feature.ts"
 export interface Parsed {
   /** May be present beside errors, so that its references are checked in the same pass. */
   readonly definition?: Definition | undefined
-  /** A module that scripts import, which is not a feature. */
+  /** A module that scripts import, or a note beside agents, which is not a feature. */
   readonly helper?: boolean
   /** For Python: it is such a module if a script beside it has its name among its `imports`. */
   readonly importable?: true | undefined

@@ -6,12 +6,17 @@ import { valueAt } from "../schema/decode.ts"
 
 const keysOf = (value: unknown): Array<string> => (Predicate.isObjectKeyword(value) ? Object.keys(value) : [])
 
+const serverHolders = (file: unknown, at: KeyPath): Array<KeyPath> =>
+  keysOf(valueAt(file, at)).flatMap((server) =>
+    Array.isArray(valueAt(file, at))
+      ? serverHolders(file, [...at, server])
+      : ["args", "arguments", "env", "headers"].map((key) => [...at, server, key]),
+  )
+
 const textHolders = (file: unknown): Array<KeyPath> => [
   ["args"],
   ...keysOf(valueAt(file, ["shots"])).map((index) => ["shots", index]),
-  ...keysOf(valueAt(file, ["mcp"])).flatMap((server) =>
-    ["args", "arguments", "env", "headers"].map((key) => ["mcp", server, key]),
-  ),
+  ...["mcp", "mcpServers", "mcp-servers"].flatMap((key) => serverHolders(file, [key])),
 ]
 
 /** Puts the text of `yaml` back in place of those numbers in `file`, which was parsed from it. */

@@ -61,6 +61,12 @@ export const readParameter = (
   }
 }
 
+/** `name?` asks first. */
+export const readToolName = (text: string): { name: string; ask: boolean } => ({
+  name: text.replace(/\s*\?$/, "").normalize(),
+  ask: text.endsWith("?"),
+})
+
 /** `./file.ts#Name` */
 export const readExport = (text: string, at: KeyPath, findings: Array<Finding>): Export | undefined => {
   const [, module, name] = /^(.+)#([\p{ID_Start}_$][\p{ID_Continue}$]*)$/u.exec(text.trim()) ?? []

@@ -9,15 +9,16 @@ import { FeatureNotFound } from "../core/errors.ts"
 import { type Diagnostic, error, type Finding, isError, summarize } from "../core/finding.ts"
 import { type FeatureId, keyOf, type Kind, kinds } from "../core/kinds.ts"
 import { didYouMean } from "../core/suggest.ts"
-import { callSteps, type Feature } from "../definition/feature.ts"
+import { callSteps, type Feature, type Grants } from "../definition/feature.ts"
 import { diagnose } from "../definition/parse.ts"
 import { readText } from "../platform/files.ts"
 import type { Parameter } from "../schema/json-schema.ts"
 import type { TypeClaim } from "./claims.ts"
 import type { Config } from "./config.ts"
-import { aliasOrder, type Election, type Entry, isRegistered, twinOf } from "./entry.ts"
+import { aliasOrder, type Election, type Entry, findTool, isRegistered, twinOf } from "./entry.ts"
 import type { Scan } from "./found.ts"
-import { findTool, link, type Linked } from "./link.ts"
+import { link, type Linked } from "./link.ts"
+import { type McpFile, mcpFileOf } from "./mcp-file.ts"
 import { type Signature, signatureHash, withOptionalVariables } from "./signature.ts"
 import type { Sources } from "./sources.ts"
 
@@ -26,6 +27,7 @@ export class Catalog {
   readonly scan: Scan
   readonly election: Election
   readonly sources: Sources
+  readonly #mcpFile: McpFile
   /** For each entry judged so far: the entry whose own errors make it unusable, or `null`. */
   readonly #culprits = new Map<Entry, Entry | null>()
 
@@ -34,12 +36,14 @@ export class Catalog {
     this.scan = scan
     this.election = election
     this.sources = sources
+    this.#mcpFile = mcpFileOf(config, sources)
   }
 
   readonly #linked: (feature: Feature) => Linked = memoize((feature: Feature) =>
     link(feature, {
       winners: this.election.winners,
       sources: this.sources,
+      mcpFile: this.#mcpFile,
       limits: this.config.limits,
       signatureOf: (id) => {
         const target = feature.loaded?.targets.get(keyOf(id)) ?? this.registered(id)
@@ -119,6 +123,10 @@ export class Catalog {
     return this.#linked(feature).signature
   }
 
+  grants(feature: Feature): Grants {
+    return this.#linked(feature).grants
+  }
+
   claims(feature: Feature): ReadonlyArray<TypeClaim> {
     return this.#linked(feature).claims
   }
@@ -192,7 +200,7 @@ export class Catalog {
 
   /** Its steps and tools. */
   calledBy(feature: Feature): Array<Feature> {
-    const tools = feature.form === "agent" ? feature.tools.map(({ name }) => this.tool(name)) : []
+    const tools = this.grants(feature).tools.map(({ name }) => this.tool(name))
     return [...callSteps(feature).map(({ target }) => this.usable(target)), ...tools].filter(
       (next) => next !== undefined,
     )

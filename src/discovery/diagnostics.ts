@@ -4,7 +4,9 @@ import * as Result from "effect/Result"
 import { dirname } from "node:path"
 import { type Diagnostic, error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { keyOf } from "../core/kinds.ts"
+import { formatOf } from "../core/source.ts"
 import { didYouMean, suggestOrList } from "../core/suggest.ts"
+import type { Agent, Feature } from "../definition/feature.ts"
 import { readFrontMatter } from "../definition/front-matter.ts"
 import { checkStandard } from "../definition/skill.ts"
 import { realPath } from "../platform/files.ts"
@@ -13,6 +15,7 @@ import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
 import { ImportCheck } from "./imports.ts"
 import { includePath } from "./link.ts"
+import { modelNamedBy } from "./models.ts"
 import { declaringModules } from "./sources.ts"
 
 /** The files that features import or include, and their folders: these have a purpose without being features. */
@@ -52,6 +55,22 @@ const backendFindings = (name: unknown, at: KeyPath, { config }: Catalog): Array
         ),
       ]
     : []
+
+/** Nobody expects a server to know Claude Code's tiers, so those fall back without a word. */
+const modelFindings = (agent: Feature<Agent>, { config }: Catalog): Array<Finding> => {
+  const [first] = agent.markdown?.models ?? []
+  const isSettled = modelNamedBy(agent, config) ?? config.agents.get(agent.name)?.model
+  if (first === undefined || isSettled || /^(inherit|haiku|sonnet|opus|fable)$/i.test(first.name)) return []
+  const message = `the config's "models" has no "${first.name}", so the backend's own model is used`
+  return [
+    warning(
+      "unknown-model",
+      first.at,
+      message,
+      didYouMean(first.name, Object.keys(config.models)) ?? 'add it there, or name a "backend" here',
+    ),
+  ]
+}
 
 /** Any other key of an agent's settings is a sampling key, so only near misses can be told. */
 const settingsFindings = (catalog: Catalog): Array<Finding> =>
@@ -99,6 +118,15 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
     const { kind, name, path, root } = entry.file
     if (entry.state === "helper") {
       if (/\.py$/i.test(path) || name.startsWith("_") || hasPurpose(path)) return entry.parsed.findings
+      if (kind === "agent")
+        return [
+          warning(
+            "skipped-file",
+            0,
+            "this file has no front matter, so it is no agent",
+            'add some, or end its name with ".agent.md"',
+          ),
+        ]
       const wanted = kind === "cmd" ? '"runCmd" or "cmd"' : '"action"'
       const message = `this module has no ${wanted} export, and no feature imports it`
       return [error("missing-export", 0, message, 'export one, or start a helper\'s file name with "_"')]
@@ -107,14 +135,18 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
     if (winner === entry) {
       const findings = catalog.findings(entry)
       if (entry.feature?.form === "agent")
-        return [...findings, ...backendFindings(entry.feature.backend, ["backend"], catalog)]
+        return [
+          ...findings,
+          ...backendFindings(entry.feature.backend, ["backend"], catalog),
+          ...modelFindings(entry.feature, catalog),
+        ]
       if (!strict || kind !== "skill") return findings
       const asError = (finding: Finding): Finding =>
         finding.code === "skill-front-matter" ? { ...finding, severity: "error" } : finding
       return [...findings.map(asError), ...standardFindings(catalog, entry)]
     }
     if (winner?.file.root === root) return entry.parsed.findings
-    const isCopy = kind === "skill" && winner?.parsed.textDigest === entry.parsed.textDigest
+    const isCopy = formatOf(path) === "markdown" && winner?.parsed.textDigest === entry.parsed.textDigest
     return isCopy ? [] : [warning("shadowed", 0, `${keyOf(entry.file)} is shadowed by ${winner?.file.path}`)]
   }
 
@@ -134,6 +166,9 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
   const { layer, file } = catalog.config
   const [ofLayer = [], pastLayer = []] = layer ? imports.ofExport(layer, file, "layer") : []
 
+  const aliasFindings = Object.entries(catalog.config.models).flatMap(([name, { backend }]) =>
+    backendFindings(backend, ["models", name, "backend"], catalog),
+  )
   const notes = catalog.scan.notes.filter(
     ({ path, finding }) => finding.code !== "skipped-file" || !hasPurpose(path),
   )
@@ -145,7 +180,12 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
   })
   return [
     ...catalog.config.diagnostics,
-    ...catalog.config.locate([...settingsFindings(catalog), ...providerFindings(catalog), ...ofLayer]),
+    ...catalog.config.locate([
+      ...settingsFindings(catalog),
+      ...providerFindings(catalog),
+      ...aliasFindings,
+      ...ofLayer,
+    ]),
     ...pastLayer.flatMap(([path, findings]) => catalog.locate(path, findings)),
     ...notes.map(({ path, finding }) => whole(path, finding)),
     ...entries.flatMap(ofEntry),

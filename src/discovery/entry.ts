@@ -14,7 +14,7 @@ import { version } from "../platform/package.ts"
 import type { FeatureFile } from "./found.ts"
 
 /** Names the shape of what is parsed from a file. Raise its number when that changes between releases of one version. */
-export const parsedFormat: string = `${version} 4`
+export const parsedFormat: string = `${version} 5`
 
 export type State = "ok" | "broken" | "helper"
 
@@ -141,3 +141,9 @@ export const isRegistered = (election: Election, entry: Entry): boolean =>
 /** Which kind a bare name means: on the command line, and in an agent's list of tools. */
 export const aliasOrder: ReadonlyArray<Kind> = ["agent", "action", "workflow"]
 export const toolOrder: ReadonlyArray<Kind> = ["workflow", "action", "agent"]
+
+/** Among features that share a name, one that declares itself a tool is the one meant. */
+export const findTool = (winners: Election["winners"], name: string): Entry | undefined => {
+  const candidates = toolOrder.flatMap((kind) => winners[kind].get(name) ?? [])
+  return candidates.find((entry) => entry.feature?.tool) ?? candidates[0]
+}

@@ -5,34 +5,36 @@ import { error, type Finding, warning } from "../core/finding.ts"
 import { type FeatureId, keyOf, kinds } from "../core/kinds.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
 import { didYouMean } from "../core/suggest.ts"
-import { type Agent, callSteps, type Feature, type Mention, type Workflow } from "../definition/feature.ts"
+import {
+  type Agent,
+  callSteps,
+  type Feature,
+  type Grants,
+  type Mention,
+  type Workflow,
+} from "../definition/feature.ts"
 import { includesIn } from "../definition/template.ts"
 import * as Type from "../schema/type.ts"
 import { claimOfFit, type TypeClaim } from "./claims.ts"
-import { type Election, type Entry, toolOrder } from "./entry.ts"
+import { type Entry, findTool } from "./entry.ts"
+import { grantsOf, type Stock } from "./grants.ts"
 import { checkFlow, type SignatureOf } from "./flow.ts"
 import { declaredSignature, type Signature } from "./signature.ts"
 import type { Sources } from "./sources.ts"
 
 export interface Linked {
   readonly signature: Signature
+  readonly grants: Grants
   readonly findings: ReadonlyArray<Finding>
   readonly claims: ReadonlyArray<TypeClaim>
   /** The features that this one cannot run without, and where it names them. */
   readonly needs: ReadonlyArray<{ readonly entry: Entry; readonly at: Mention["at"] }>
 }
 
-export interface Surroundings {
-  readonly winners: Election["winners"]
+export interface Surroundings extends Stock {
   readonly sources: Sources
   readonly limits: Limits
   readonly signatureOf: SignatureOf
-}
-
-/** Among features that share a name, one that declares itself a tool is the one meant. */
-export const findTool = (winners: Election["winners"], name: string): Entry | undefined => {
-  const candidates = toolOrder.flatMap((kind) => winners[kind].get(name) ?? [])
-  return candidates.find((entry) => entry.feature?.tool) ?? candidates[0]
 }
 
 export const includePath = (agent: Feature<Agent>, include: string): string =>
@@ -66,19 +68,16 @@ const unknownTarget = ({ kind, name, at }: FeatureId & Mention, { winners }: Sur
   return error("unknown-feature", at, `no ${kind} is named "${name}"`, fix)
 }
 
-const checkAgent = (agent: Feature<Agent>, { winners, sources }: Surroundings): Array<Finding> => [
-  ...agent.tools.flatMap(({ name, at }) => {
-    const entry = findTool(winners, name)
-    if (entry === undefined) {
-      const known = toolOrder.flatMap((kind) => [...winners[kind].keys()])
-      return error(
-        "unknown-tool",
-        at,
-        `no action, workflow or agent is named "${name}"`,
-        didYouMean(name, known),
-      )
-    }
-    if (entry.state !== "ok" || entry.feature?.tool) return []
+const checkAgent = (
+  agent: Feature<Agent>,
+  { tools }: Grants,
+  { winners, sources }: Surroundings,
+): Array<Finding> => [
+  ...tools.flatMap(({ name, at }) => {
+    const { state, feature } = findTool(winners, name) ?? {}
+    const isDescribed =
+      feature?.tool ?? (feature?.form === "agent" && feature.markdown && feature.description)
+    if (state !== "ok" || isDescribed) return []
     return warning(
       "undocumented-tool",
       at,
@@ -115,11 +114,12 @@ const checkAgent = (agent: Feature<Agent>, { winners, sources }: Surroundings): 
 
 const agentSignature = (
   agent: Feature<Agent>,
+  { mcp }: Grants,
   signatureOf: SignatureOf,
   findings: Array<Finding>,
   claims: Array<TypeClaim>,
 ): Signature => {
-  const declared = declaredSignature(agent)
+  const declared = declaredSignature(agent, mcp.length > 0)
   if (agent.before.length + agent.after.length === 0) return declared
   const { result, claims: after } = checkFlow({ steps: agent.after }, signatureOf, findings)
   claims.push(...checkFlow({ steps: agent.before }, signatureOf, findings).claims, ...after)
@@ -164,9 +164,11 @@ const workflowSignature = (
   }
 }
 
+const none: Grants = { tools: [], mcp: [] }
+
 export const link = (feature: Feature, around: Surroundings): Linked => {
   if (feature.form !== "agent" && feature.form !== "workflow")
-    return { signature: declaredSignature(feature), findings: [], claims: [], needs: [] }
+    return { signature: declaredSignature(feature), grants: none, findings: [], claims: [], needs: [] }
   const { winners } = around
   const targets = callSteps(feature).map(({ target }) => target)
   const nesting = checkNesting(feature, around)
@@ -175,12 +177,13 @@ export const link = (feature: Feature, around: Surroundings): Linked => {
     ...targets
       .filter(({ kind, name }) => !winners[kind].has(name))
       .map((target) => unknownTarget(target, around)),
-    ...(feature.form === "agent" ? checkAgent(feature, around) : []),
   ]
+  const grants = feature.form === "agent" ? grantsOf(feature, around, findings) : none
+  if (feature.form === "agent") findings.push(...checkAgent(feature, grants, around))
   const signatureOf: SignatureOf = nesting ? () => undefined : around.signatureOf
   const needs = [
     ...targets.map(({ kind, name, at }) => ({ entry: winners[kind].get(name), at })),
-    ...(feature.form === "agent" ? feature.tools : []).map(({ name, at }) => ({
+    ...grants.tools.map(({ name, at }) => ({
       entry: findTool(winners, name),
       at,
     })),
@@ -192,9 +195,10 @@ export const link = (feature: Feature, around: Surroundings): Linked => {
   const claims: Array<TypeClaim> = []
   return {
     claims,
+    grants,
     signature:
       feature.form === "agent"
-        ? agentSignature(feature, signatureOf, findings, claims)
+        ? agentSignature(feature, grants, signatureOf, findings, claims)
         : workflowSignature(feature, signatureOf, findings, claims),
     findings,
     needs: needs.flatMap(({ entry, at }) => (entry ? [{ entry, at }] : [])),

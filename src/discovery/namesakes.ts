@@ -1,16 +1,21 @@
-/** Skills of one name in one root. Identical copies are one skill, and each other gets a name of its own. */
+/** Skills, or Markdown agents, of one name in one root. Identical copies are one, and each other gets a name of its own. */
 import * as Result from "effect/Result"
 import { hash } from "node:crypto"
 import { readdirSync, readFileSync } from "node:fs"
 import { dirname, join, relative, sep } from "node:path"
 import { warning } from "../core/finding.ts"
+import { folderOf } from "../core/kinds.ts"
 import type { Limits } from "../core/limits.ts"
+import { formatOf } from "../core/source.ts"
+import { isMarkdownAgent } from "../definition/markdown-agent.ts"
 import { digest } from "../platform/digest.ts"
 import { readText } from "../platform/files.ts"
 import type { FeatureFile, Scan } from "./found.ts"
 
 /** Its instructions however they were saved, and the files that come with it. */
-const contentOf = ({ path }: FeatureFile, limits: Limits): string => {
+const contentOf = ({ path, kind }: FeatureFile, limits: Limits): string => {
+  const text = Result.getOrElse(readText(path, limits), () => path).trim()
+  if (kind === "agent") return text
   const folder = dirname(path)
   const bundled = Result.try(() =>
     readdirSync(folder, { recursive: true, withFileTypes: true })
@@ -22,35 +27,43 @@ const contentOf = ({ path }: FeatureFile, limits: Limits): string => {
       .map((file) => `${relative(folder, file)} ${hash("sha256", readFileSync(file))}`)
       .sort(),
   )
-  return digest(
-    JSON.stringify([
-      Result.getOrElse(readText(path, limits), () => path).trim(),
-      Result.getOrElse(bundled, () => path),
-    ]),
-  )
+  return digest(JSON.stringify([text, Result.getOrElse(bundled, () => path)]))
 }
 
 /** Its name, after as many of the folders above it as make it free: `team.deploy`. */
-const qualified = ({ path, root, name }: FeatureFile, taken: ReadonlySet<string>): string => {
-  const above = relative(root.path, dirname(dirname(path)))
+const qualified = ({ path, root, kind, name }: FeatureFile, taken: ReadonlySet<string>): string => {
+  const above = relative(root.path, dirname(kind === "skill" ? dirname(path) : path))
     .split(sep)
     .map((part) => part.replace(/^\.+/, ""))
-    .filter((part) => part && part !== "skills")
+    .filter((part) => part && part.toLowerCase() !== folderOf(kind))
   const candidates = above.map((_, i) => [...above.slice(-1 - i), name].join(".").normalize())
   for (let n = 2; candidates.every((candidate) => taken.has(candidate)); n++) candidates.push(`${name}.${n}`)
   return candidates.find((candidate) => !taken.has(candidate)) ?? name
 }
 
-export const withNamesakesSettled = (found: Scan, limits: Limits): Scan => {
-  const skills = found.files.filter(({ kind }) => kind === "skill")
-  const taken = new Set(skills.map(({ name }) => name))
-  if (taken.size === skills.length) return found
+const isYaml = ({ path }: FeatureFile): boolean => formatOf(path) === "yaml"
+
+/** Of those that share a name, the first keeps it. Two YAML files are an error, which the catalog reports. */
+const rivalsAmong = (files: Array<FeatureFile>, limits: Limits): Array<FeatureFile> => {
+  const rank = (file: FeatureFile): number => (isYaml(file) ? 0 : file.path.split(sep).length)
+  const isFeature = (file: FeatureFile): boolean =>
+    file.kind === "skill" || isYaml(file) || isMarkdownAgent(file.path, contentOf(file, limits))
+  return files
+    .filter(isFeature)
+    .sort((a, b) => rank(a) - rank(b))
+    .filter((file, i) => i === 0 || !isYaml(file))
+}
+
+const settle = (found: Scan, kind: "skill" | "agent", limits: Limits): Scan => {
+  const files = found.files.filter((file) => file.kind === kind)
+  const taken = new Set(files.map(({ name }) => name))
+  if (taken.size === files.length) return found
   const settled = new Map<FeatureFile, Array<FeatureFile>>()
-  const depthOf = ({ path }: FeatureFile): number => path.split(sep).length
-  for (const namesakes of Map.groupBy(skills, ({ root, name }) => `${root.path}\0${name}`).values()) {
-    if (namesakes.length === 1) continue
+  for (const group of Map.groupBy(files, ({ root, name }) => `${root.path}\0${name}`).values()) {
+    if (group.length === 1) continue
     const seen = new Set<string>()
-    const [first] = namesakes.sort((a, b) => depthOf(a) - depthOf(b))
+    const namesakes = rivalsAmong(group, limits)
+    const [first] = namesakes
     for (const file of namesakes) {
       const isNew = seen.size < seen.add(contentOf(file, limits)).size
       if (file === first) continue
@@ -58,9 +71,12 @@ export const withNamesakesSettled = (found: Scan, limits: Limits): Scan => {
       settled.set(file, isNew ? [{ ...file, name, stamp: file.stamp && `${file.stamp} ${name}` }] : [])
       if (!isNew) continue
       taken.add(name)
-      const message = `${first?.path} is another skill named "${file.name}", so this one is "${name}"`
+      const message = `${first?.path} is another ${kind} named "${file.name}", so this one is "${name}"`
       found.notes.push({ path: file.path, finding: warning("duplicate-name", 0, message) })
     }
   }
   return { ...found, files: found.files.flatMap((file) => settled.get(file) ?? file) }
 }
+
+export const withNamesakesSettled = (found: Scan, limits: Limits): Scan =>
+  settle(settle(found, "skill", limits), "agent", limits)

@@ -10,8 +10,9 @@ import { packageRoot } from "../platform/package.ts"
 export interface Root {
   readonly path: string
   readonly origin: "project" | "plugin" | "builtin"
-  /** The root is itself a folder of skills. */
+  /** The root is itself a folder of skills, or of Markdown agents. */
   readonly skillsOnly?: boolean
+  readonly agentsOnly?: boolean
   /** Files that a program has named, in place of a folder to scan. */
   readonly listed?: ReadonlyArray<FeatureId & { readonly path: string }>
 }
@@ -61,6 +62,7 @@ export const readRoots = (
   return [
     ...(given ?? paths(file.features ?? "features")).map((path): Root => ({ path, origin: "project" })),
     ...paths(file.skills ?? []).map((path): Root => ({ path, origin: "project", skillsOnly: true })),
+    ...paths(file.agentFolders ?? []).map((path): Root => ({ path, origin: "project", agentsOnly: true })),
     ...plugins,
     { path: join(packageRoot(), "builtin"), origin: "builtin" },
   ]

@@ -17,7 +17,7 @@ const accepted: Record<Exclude<Kind, "skill">, readonly [ReadonlyArray<Format>, 
   action: [["yaml", "python", ...scripts], ".yml, .js, .ts or .py"],
   adaptater: [["yaml", "python", ...scripts], ".js, .ts, .py or .yml"],
   cmd: [scripts, ".js or .ts"],
-  agent: [["yaml"], ".yml"],
+  agent: [["yaml"], ".yml or .md"],
   workflow: [["yaml"], ".yml"],
 }
 
@@ -42,6 +42,12 @@ const skillLitter = new RegExp(
   "i",
 )
 
+/** What Claude Code and Copilot keep beside agents, in the same form. */
+const otherMarkdown = /^(readme|changelog|claude|agents|skill)\.md$|\.(instructions|prompt|chatmode)\.md$/i
+const otherFolders = /^(skills|commands|prompts|instructions)$/i
+
+const agentName = (file: string): string => file.replace(/(?<=.)(\.agent)?\.md$/i, "")
+
 const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string => {
   // Two writes within one tick of the file system's clock get the same time.
   const tick = ctimeMs % 1000 === 0 ? 2000 : 20
@@ -53,6 +59,7 @@ const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string =>
 export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
   const found: Scan = { files: [], notes: [], folders: [] }
   const now = Date.now()
+  const scanned = new Set<string>()
   const skip = (path: string, message: string, fix?: string, code: Code = "skipped-file"): void =>
     void found.notes.push({ path, finding: warning(code, 0, message, fix) })
   const add = (root: Root, kind: Kind, name: string, path: string, stats: Stats): void =>
@@ -77,13 +84,44 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
     }
   }
 
+  /** Gives whether `path` is such a file, or holds any. */
+  const scanMarkdown = (root: Root, path: string, visited: Set<string>, depth: number): boolean => {
+    const name = basename(path)
+    const stats = statOf(path)
+    if (stats?.isFile() && /\.md$/i.test(name)) {
+      if (!otherMarkdown.test(name)) add(root, "agent", agentName(name), path, stats)
+      return true
+    }
+    if (!stats?.isDirectory() || visited.size === visited.add(realPath(path)).size) return false
+    if (depth > 0 && otherFolders.test(name)) return false
+    if (depth > limits.skillDepth) {
+      skip(path, `agents are not searched below ${limits.skillDepth} levels`, raiseLimit("skillDepth"))
+      return true
+    }
+    const held = list(path).map((entry) => {
+      const inner = path + sep + entry.name
+      if (!root.agentsOnly && formatOf(inner) === "yaml")
+        skip(inner, "only Markdown agents are read in subfolders", "move it into agents/")
+      return scanMarkdown(root, inner, visited, depth + 1) || formatOf(inner) === "yaml"
+    })
+    return held.includes(true)
+  }
+
   const scanFiles = (root: Root, kind: Exclude<Kind, "skill">, folder: string): void => {
     const [formats, extensions] = accepted[kind]
+    const holdsMarkdown = basename(folder).toLowerCase() === "agents"
+    if (holdsMarkdown) scanned.add(realPath(folder))
     for (const { name } of list(folder)) {
       const path = folder + sep + name
       const stats = statOf(path)
       const format = name.includes(".") ? formatOf(name) : undefined
       if (stats === undefined) skip(path, "this link leads nowhere")
+      else if (
+        holdsMarkdown &&
+        (format === "markdown" || stats.isDirectory()) &&
+        scanMarkdown(root, path, scanned, 1)
+      )
+        continue
       else if (stats.isFile() && format && formats.includes(format))
         add(root, kind, name.slice(0, name.lastIndexOf(".")), path, stats)
       else if (!stats.isDirectory())
@@ -141,7 +179,6 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
     }
   }
 
-  const scanned = new Set<string>()
   for (const root of roots) {
     const real = realPath(root.path)
     if (root.listed) {
@@ -155,6 +192,8 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
       found.folders.push(dirname(root.path))
     } else if (root.skillsOnly) {
       scanSkills(root, root.path, scanned, 0)
+    } else if (root.agentsOnly) {
+      scanMarkdown(root, root.path, scanned, 0)
     } else if (!scanned.has(real)) {
       scanned.add(real)
       for (const entry of list(root.path)) {
@@ -164,6 +203,7 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
         const meant = kind ? undefined : (otherNames.get(name) ?? nearest(name, kinds.map(folderOf)))
         if (kind === "skill") scanSkills(root, path, scanned, 0)
         else if (kind) scanFiles(root, kind, path)
+        else if (name.endsWith(".agent.md")) scanMarkdown(root, path, scanned, 1)
         else if (meant && !entry.isFile())
           skip(path, "this folder is not searched", `did you mean "${meant}"?`, "misspelt-folder")
         else if (formatOf(name) === "yaml" && !name.startsWith("featuresmith.")) {

@@ -83,7 +83,7 @@ export const withOptionalVariables: (parameters: ReadonlyArray<Parameter>) => Re
   )
 
 /** A signature from the feature's own file; a workflow's steps and an agent's hooks then refine it. */
-export const declaredSignature = (feature: Feature): Signature => {
+export const declaredSignature = (feature: Feature, hasServers = false): Signature => {
   const { kind, name, parameters, output } = feature
   const code = feature.loaded ? undefined : feature.code
   const declared = code?.output
@@ -104,7 +104,7 @@ export const declaredSignature = (feature: Feature): Signature => {
         "HttpError",
         "IncompleteReply",
         "ContextOverflow",
-        feature.mcp.length > 0 && "McpError",
+        hasServers && "McpError",
         checked,
       )
       return { parameters: agentParameters(feature), result: { is: "reply", output: declared }, failures }

@@ -126,7 +126,7 @@ export const useAgentExecutor = async (
   return {
     agent,
     vars: { ...options.variables, ...Record.filter(vars, Predicate.isNotUndefined) },
-    mcpServers: agent.mcp,
+    mcpServers: catalog.grants(agent).mcp,
     agentDir: dirname(agent.path),
     settings: resolveSettings(agent, catalog.config, options),
     execute: () => executeAgent(name, payload, options),

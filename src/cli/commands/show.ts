@@ -20,7 +20,7 @@ const errorsOf = ({ tags, scripts, steps }: Failures): Array<string> => [
 
 const factsOf = (
   feature: Feature,
-  { config }: Catalog,
+  catalog: Catalog,
 ): Record<string, string | ReadonlyArray<string> | undefined> => {
   switch (feature.form) {
     case "command":
@@ -35,13 +35,14 @@ const factsOf = (
         roles: feature.roles,
       }
     case "agent": {
-      const { backend, model } = resolveSettings(feature, config, {})
+      const { backend, model } = resolveSettings(feature, catalog.config, {})
+      const { tools, mcp } = catalog.grants(feature)
       const skills = feature.skills === "auto" ? "auto" : feature.skills.map(({ name }) => name)
       return {
         backend,
         model,
-        tools: feature.tools.map(({ name, ask }) => (ask ? `${name}?` : name)),
-        mcp: feature.mcp.map(({ name }) => name),
+        tools: [...new Set(tools.map(({ name, ask }) => (ask ? `${name}?` : name)))],
+        mcp: mcp.map(({ name }) => name),
         skills,
       }
     }

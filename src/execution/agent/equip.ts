@@ -2,11 +2,10 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { FeatureError } from "../../core/errors.ts"
-import type { Agent, Feature } from "../../definition/feature.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import type { Call, RunServices } from "../call.ts"
 import { asOffered } from "./offered.ts"
-import { openTools, type Tool, type Toolbox, toolboxOf } from "./toolbox.ts"
+import { type Equipped, openTools, type Tool, type Toolbox, toolboxOf } from "./toolbox.ts"
 
 const toolSearch = lazyImport(() => import("./tool-search.ts"))
 
@@ -19,7 +18,7 @@ export interface Equipment extends Toolbox {
   readonly renewed: () => Equipping | undefined
 }
 
-export const equip = (agent: Feature<Agent>, prompt: string, hasSkills: boolean, call: Call): Equipping => {
+export const equip = (agent: Equipped, prompt: string, hasSkills: boolean, call: Call): Equipping => {
   const open = (
     choose: (
       tools: ReadonlyMap<string, Tool>,

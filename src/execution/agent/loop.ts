@@ -2,7 +2,13 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
-import { type FeatureError, IncompleteReply, invalidOutput, limitExceeded } from "../../core/errors.ts"
+import {
+  type FeatureError,
+  IncompleteReply,
+  invalidOutput,
+  LimitExceeded,
+  limitExceeded,
+} from "../../core/errors.ts"
 import {
   assistantMessage,
   type Message,
@@ -104,7 +110,8 @@ export const converse: (
       emit(call, { _tag: "TurnEnd", messages })
     }
 
-    for (let number = 1; number <= limits.turns; number++) {
+    const turns = Math.min(limits.turns, agent.markdown?.turns ?? Infinity)
+    for (let number = 1; number <= turns; number++) {
       const turn = { ...atChild(call, `turn ${number}`), meter }
       const renewed = toolbox.renewed()
       if (renewed) toolbox = yield* renewed
@@ -207,6 +214,10 @@ export const converse: (
         return yield* invalidOutput(agent, checked.failure, text)
       }
       constrained = true
+    }
+    if (turns < limits.turns) {
+      const message = `agent ${agent.name} took more turns than the ${turns} that its file allows`
+      return yield* new LimitExceeded({ limit: "turns", maximum: turns, message })
     }
     return yield* limitExceeded(limits, "turns", `agent ${agent.name} took more turns than`)
   },

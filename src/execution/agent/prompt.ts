@@ -108,10 +108,11 @@ const compose = (
   ])
   const system = render(agent.system ?? "")
   if (!listed && skillList) addenda.push(`Skills that you can read with the load-skill tool:\n${skillList}`)
-  const whole = [forkOf(options)?.system, system, ...addenda].filter(Boolean).join("\n\n")
+
   // A step's output can hold an API key, which must not go on to a model.
   const { redact } = catalog.config.secrets
-  return { system: redact(whole) || undefined, shots, user: redact(user) }
+  const whole = [forkOf(options)?.system, agent.markdown?.body, ...[system, ...addenda].map(redact)]
+  return { system: whole.filter(Boolean).join("\n\n") || undefined, shots, user: redact(user) }
 }
 
 export const openingOf = (

@@ -73,6 +73,8 @@ const offeredSkills = Effect.fnUntraced(function* (agent: Feature<Agent>, prompt
 })
 
 export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { named }, outer) {
+  if (agent.markdown?.isPrivate && outer.options.chosenByModel)
+    return yield* invalidInput(agent, "its file says disable-model-invocation, so a model cannot pick it")
   const given = { prompt: asText(named.prompt), options: outer.options }
   const subagents = new Meter(outer.meter, outer.place?.kept("subagents"))
   const inner = {
@@ -107,14 +109,12 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
   if (Result.isFailure(grammar)) return yield* invalidInput(agent, grammar.failure)
 
   const lender = call.catalog.usable({ kind: "agent", name: forkOf(options)?.agent ?? "" })
-  const equipped =
-    lender?.form === "agent"
-      ? { ...lender, tools: [...lender.tools, ...agent.tools], mcp: [...lender.mcp, ...agent.mcp] }
-      : agent
+  const owner = lender?.form === "agent" ? lender : agent
+  const grants = [...new Set([owner, agent])].map((each) => call.catalog.grants(each))
   const toolbox = yield* equip(
-    equipped,
+    { ...owner, tools: grants.flatMap(({ tools }) => tools), mcp: grants.flatMap(({ mcp }) => mcp) },
     prompt,
-    hasSkills || (equipped !== agent && equipped.skills.length > 0),
+    hasSkills || (owner !== agent && owner.skills.length > 0),
     call,
   )
   const { prompt: _, ...payload } = named

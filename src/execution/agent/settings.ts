@@ -5,6 +5,7 @@ import type { Named } from "../../core/plain.ts"
 import { fromEnvironment } from "../../definition/environment.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import type { Config } from "../../discovery/config.ts"
+import { aliasOf, modelNamedBy } from "../../discovery/models.ts"
 import type { Options } from "../options.ts"
 
 export interface Settings {
@@ -32,6 +33,22 @@ const set = (layer: unknown): Record<string, unknown> =>
 const text = (value: unknown): string | undefined =>
   Predicate.isString(value) && value !== "" ? value : Predicate.isNumber(value) ? String(value) : undefined
 
+type Choice = { readonly [Key in "backend" | "model"]?: string | undefined }
+
+/** The first choice of each counts. An alias's model is for its own backend, and not for one that overrules it. */
+const choose = (choices: ReadonlyArray<Choice>, config: Config): Pick<Settings, "backend" | "model"> => {
+  const named = choices.find(({ model }) => model !== undefined)
+  const alias = named?.model === undefined ? undefined : aliasOf(named.model, config)
+  const backend =
+    choices.map((each) => each.backend ?? (each === named ? alias?.backend : undefined)).find(Boolean) ??
+    config.defaultBackend
+  const ofAlias = (alias?.backend ?? backend) === backend ? fromEnvironment(alias?.model) : undefined
+  return {
+    backend,
+    model: (alias ? ofAlias : named?.model) ?? fromEnvironment(config.backends.get(backend)?.model),
+  }
+}
+
 export const resolveSettings = (agent: Feature<Agent>, config: Config, options: Named): Settings => {
   const {
     model,
@@ -42,12 +59,15 @@ export const resolveSettings = (agent: Feature<Agent>, config: Config, options: 
   const topLevel = Object.fromEntries(samplingKeys.map((key) => [key, options[key]]))
   const layers = [agent.params, configured, topLevel, options.params].map(set)
   const templateOptions = layers.map((layer) => layer.chat_template_kwargs).filter(Predicate.isObject)
-  const chosen = text(options.backend) ?? text(backend) ?? agent.backend ?? config.defaultBackend
   return {
-    backend: chosen,
-    model:
-      text(options.model) ??
-      fromEnvironment(text(model) ?? agent.model ?? config.backends.get(chosen)?.model),
+    ...choose(
+      [
+        { backend: text(options.backend), model: text(options.model) },
+        { backend: text(backend), model: fromEnvironment(text(model)) },
+        { backend: agent.backend, model: fromEnvironment(modelNamedBy(agent, config)) },
+      ],
+      config,
+    ),
     params: Object.assign(
       {},
       ...layers,
@@ -57,7 +77,7 @@ export const resolveSettings = (agent: Feature<Agent>, config: Config, options: 
 }
 
 /** The options that are meant for one agent, and not for those that it calls. */
-const oneAgents = ["isChatMode", "baseDir", "mcpArgs", "partial", "promptSkills", "forkOf"]
+const oneAgents = ["isChatMode", "baseDir", "mcpArgs", "partial", "promptSkills", "forkOf", "chosenByModel"]
 
 /** Whether an option of this name steers an agent, so that no input may take its place. */
 export const isSetting = (key: string): boolean =>

@@ -10,7 +10,7 @@ import type { Named } from "../../core/plain.ts"
 import { substanceOf } from "../../core/result.ts"
 import { didYouMean, suggestOrList } from "../../core/suggest.ts"
 import { asText, showJson } from "../../core/text.ts"
-import type { Agent, Feature, McpServer } from "../../definition/feature.ts"
+import type { Agent, Feature, Grants, McpServer } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { ToolSpec } from "../../model/model.ts"
 import { valueAt } from "../../schema/decode.ts"
@@ -36,6 +36,9 @@ export interface Tool {
   readonly server?: McpServer["transport"]
   readonly run: (toolCall: ToolCall, call: Call) => Running<unknown>
 }
+
+/** With what its lists come to in place of them. */
+export type Equipped = Feature<Agent> & Grants
 
 export interface Toolbox {
   readonly tools: ReadonlyMap<string, Tool>
@@ -162,7 +165,7 @@ const allowedTools = Effect.fnUntraced(function* (server: McpServer, { options }
   }
   const allowed = served.flatMap((tool) => {
     const listed = server.tools?.filter(({ name }) => name === tool.name) ?? []
-    return server.tools === undefined || listed.length > 0
+    return (server.tools === undefined || listed.length > 0) && !server.barred?.includes(tool.name)
       ? [{ tool, server, ask: listed.some(({ ask }) => ask) }]
       : []
   })
@@ -171,7 +174,7 @@ const allowedTools = Effect.fnUntraced(function* (server: McpServer, { options }
 
 /** By the name that the model sees. */
 export const openTools: (
-  agent: Feature<Agent>,
+  agent: Equipped,
   hasSkills: boolean,
   call: Call,
 ) => Effect.Effect<

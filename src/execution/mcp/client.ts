@@ -4,6 +4,7 @@ import {
   type jsonSchemaValidator,
   ProtocolError,
   SdkHttpError,
+  SSEClientTransport,
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client"
@@ -17,6 +18,7 @@ import * as RcMap from "effect/RcMap"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
+import * as Struct from "effect/Struct"
 import { toData } from "../../core/data.ts"
 import { McpError } from "../../core/errors.ts"
 import type { Limits } from "../../core/limits.ts"
@@ -86,7 +88,8 @@ const transportOf = (
 ): Transport => {
   const expand = expander(name, secrets)
   if ("url" in transport) {
-    return new StreamableHTTPClientTransport(new URL(expand(transport.url)), {
+    const Http = transport.sse ? SSEClientTransport : StreamableHTTPClientTransport
+    return new Http(new URL(expand(transport.url)), {
       requestInit: { headers: Record.map(transport.headers, expand) },
     })
   }
@@ -132,7 +135,7 @@ const connect = Effect.fnUntraced(function* (server: McpServer, around: ClientSe
     {
       jsonSchemaValidator: unchecked,
       listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: () => onListChanged() } },
-      versionNegotiation: { mode: "url" in server.transport ? "auto" : "legacy" },
+      versionNegotiation: { mode: "url" in server.transport && !server.transport.sse ? "auto" : "legacy" },
     },
   )
   const transport = yield* Effect.try({
@@ -237,7 +240,7 @@ export const makeMcpClients: (
   const connection = (key: string) => Effect.onError(RcMap.get(connections, key), () => forget(key))
 
   return Effect.fnUntraced(function* (server) {
-    const key = JSON.stringify({ ...server, tools: [] })
+    const key = JSON.stringify(Struct.pick(server, ["name", "transport", "timeout"]))
     const { specs, ...offer } = yield* (yield* connection(key)).offer
     const call = (name: string, args: Named) => {
       const once = Effect.scoped(Effect.flatMap(connection(key), (open) => open.call(name, args)))
