@@ -25,11 +25,25 @@ const describeQuestion = ({ prompt, schema, default: proposed, problem }: Omit<Q
     ...(problem ? [paint("red", inert(problem))] : []),
   ].join("\n")
 
-export const describeRequest = ({ kind, name, input, command, from, question }: ApprovalRequest): string => {
+const paintDiff = (diff: string): string =>
+  inert(diff.replace(/\n$/, "")).replace(/^[+-].*/gm, (line) =>
+    paint(line.startsWith("+") ? "green" : "red", line),
+  )
+
+export const describeRequest = ({
+  kind,
+  name,
+  input,
+  command,
+  diff,
+  from,
+  question,
+}: ApprovalRequest): string => {
   if (question)
     return `${inert(from || "The run")} asks: ${describeQuestion({ ...question, schema: question.schema as JsonSchema, default: input ?? undefined })}`
   const details = [showJson(input, 2), ...(command ? [`$ ${command.map(shellWord).join(" ")}`] : [])]
-  return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))} with\n${inert(details.join("\n")).replace(/^/gm, "    ")}`
+  const shown = diff === undefined ? inert(details.join("\n")) : paintDiff(diff)
+  return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))} with\n${shown.replace(/^/gm, "    ")}`
 }
 
 /** Where there are several, each has the flag that picks it. */

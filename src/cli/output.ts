@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { relative } from "node:path"
 import { stripVTControlCharacters, styleText } from "node:util"
-import { showJson } from "../core/text.ts"
+import { inert, showJson } from "../core/text.ts"
 import { isInside } from "../platform/files.ts"
 
 /** Taken before `divertStdout` can replace it. */
@@ -26,12 +26,7 @@ export type Paint = (style: Parameters<typeof styleText>[0], text: string) => st
 export const paintOut: Paint = (style, text) => styleText(style, text, { stream: process.stdout })
 export const paint: Paint = (style, text) => styleText(style, text, { stream: process.stderr })
 
-/** Text from a file or a model, which must not steer the terminal or hide what is around it. */
-export const inert = (text: string): string =>
-  text.replace(
-    /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  )
+export { inert }
 
 export const shortPath = (path: string): string =>
   isInside(process.cwd(), path) ? relative(process.cwd(), path) || "." : path

@@ -3,7 +3,7 @@
 const MiB = 1024 * 1024
 
 export const defaultLimits = {
-  /** Bytes in a feature file, an include or a skill's bundled file. */
+  /** Bytes in a feature file, an include, a skill's bundled file or a file of the workspace. */
   fileSize: 8 * MiB,
   /** Values in a YAML file once its aliases are expanded. */
   yamlNodes: 200_000,
@@ -17,6 +17,10 @@ export const defaultLimits = {
   streamSize: 256 * MiB,
   /** Characters in the result of one tool call. */
   toolResult: 4 * MiB,
+  /** Characters that Read, Glob, Grep or Bash gives. The rest is cut. */
+  workspaceOutput: 50_000,
+  /** The longest `timeout` of a Bash command. */
+  commandMillis: 600_000,
   /** Model replies in one agent run. */
   turns: 250,
   /** Turns in a row in which a model makes calls that it has just made. One that gets a new result counts a quarter. */

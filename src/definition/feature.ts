@@ -282,3 +282,9 @@ export const leavesOf = (steps: ReadonlyArray<Step>): Array<LeafStep> =>
 
 export const flattenSteps = (steps: ReadonlyArray<Step>): Array<CallStep> =>
   leavesOf(steps).filter((step) => step._tag === "Call")
+
+/** The built-ins that ask before they do what a model wants. */
+export type ChangingTool = "Edit" | "Write" | "Bash"
+
+export const changesWorkspace = (feature: Feature): feature is Feature & { readonly name: ChangingTool } =>
+  feature.builtin && /^(Edit|Write|Bash)$/.test(feature.name)

@@ -145,5 +145,8 @@ export const toolOrder: ReadonlyArray<Kind> = ["workflow", "action", "agent"]
 /** Among features that share a name, one that declares itself a tool is the one meant. */
 export const findTool = (winners: Election["winners"], name: string): Entry | undefined => {
   const candidates = toolOrder.flatMap((kind) => winners[kind].get(name) ?? [])
-  return candidates.find((entry) => entry.feature?.tool) ?? candidates[0]
+  // A new built-in must not take a name from the project. A Markdown agent called Bash is no `Bash`, though.
+  const own = candidates.filter(({ file }) => file.root.origin !== "builtin")
+  const preferred = own.some(({ file }) => !file.path.endsWith(".md")) ? own : candidates
+  return preferred.find((entry) => entry.feature?.tool) ?? preferred[0]
 }

@@ -2,7 +2,7 @@
 import { memoize } from "effect/Function"
 import type { FeatureId } from "../core/kinds.ts"
 import { formatOf } from "../core/source.ts"
-import type { Agent, Feature } from "../definition/feature.ts"
+import { changesWorkspace, type Agent, type Feature } from "../definition/feature.ts"
 import { mayUsePrompt } from "../definition/template.ts"
 import { digest } from "../platform/digest.ts"
 import type { Parameter } from "../schema/json-schema.ts"
@@ -110,7 +110,7 @@ export const declaredSignature = (feature: Feature, hasServers = false): Signatu
       return { parameters: agentParameters(feature), result: { is: "reply", output: declared }, failures }
     }
     case "javascript": {
-      const failures = failing("JsError", checked)
+      const failures = failing("JsError", changesWorkspace(feature) && "Refused", checked)
       const by = { kind, name }
       const input = code?.input ? { parameters: [], alsoInputOf: by } : { parameters }
       if (formatOf(feature.path) !== "typescript")

@@ -1,4 +1,4 @@
-/** Asking a person, for a `tool?` and for a step with `approve: true`. */
+/** Asking a person, for a `tool?`, a step with `approve: true`, and the tools that change the workspace. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -25,14 +25,19 @@ export const ApprovalRequest = Schema.Struct({
       problem: Schema.optionalKey(Schema.String),
     }),
   ),
-  /** For a YAML action: the program and all its arguments. */
+  /** For a YAML action and for `Bash`: the program and all its arguments. */
   command: Schema.optionalKey(Schema.Array(Schema.String)),
+  /** For `Edit` and `Write`: the change, as a unified diff. */
+  diff: Schema.optionalKey(Schema.String),
   /** The agent or workflow that wants to run it. */
   from: Schema.String,
   /** The model's call, when the request is for a tool. */
   toolCallId: Schema.optionalKey(Schema.String),
 })
 export type ApprovalRequest = typeof ApprovalRequest.Type
+
+/** What a request shows of its effect. */
+export type Preview = Pick<ApprovalRequest, "diff" | "command">
 
 /** Yes or no; yes, but with this input; or no, with words for the model. */
 export const Verdict = Schema.Union([

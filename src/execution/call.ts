@@ -14,6 +14,7 @@ import type { Processes } from "../platform/processes.ts"
 import type { Settled } from "../schema/codec.ts"
 import type { Bound } from "../schema/validate.ts"
 import type { Skills } from "../skills/service.ts"
+import type { Preview } from "./approval.ts"
 import type { Place } from "./journal.ts"
 import type { Meter } from "./meter.ts"
 import type { Changes, Options } from "./options.ts"
@@ -53,6 +54,8 @@ export interface Call {
   readonly stated: Named | undefined
   /** For a tool: the agent that called it, and its conversation. */
   readonly caller: CallingAgent | undefined
+  /** For `Edit`, `Write` and `Bash`: all that a person has agreed to, if one was to be asked. */
+  readonly approved?: Preview | undefined
 }
 
 export interface CallingAgent {

@@ -7,8 +7,9 @@ import * as Result from "effect/Result"
 import { type InvalidInput, invalidInput, invalidOutput, limitExceeded } from "../core/errors.ts"
 import { isPlainObject } from "../core/plain.ts"
 import { substanceOf } from "../core/result.ts"
-import type { Feature } from "../definition/feature.ts"
+import { changesWorkspace, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import { lazyImport } from "../platform/lazy.ts"
 import { conform, conformArguments, conformText } from "../schema/validate.ts"
 import { requestFor, requireApproval } from "./approval.ts"
 import { type Arguments, type Call, Executors, plainOf, type Running } from "./call.ts"
@@ -16,6 +17,8 @@ import { faultOf, settleOutcome, whenLoaded } from "./declared.ts"
 import { guessArguments } from "./edge/arguments.ts"
 import { remembered, whenReady } from "./journal.ts"
 import { observed } from "./observe.ts"
+
+const consent = lazyImport(() => import("./workspace/consent.ts"))
 
 /**
  * `exact` is for typed callers. `mend` also accepts slips such as `"3"` for 3. `open` also lets undeclared
@@ -27,7 +30,9 @@ export interface Order {
   readonly input: unknown
   readonly checking: Checking
   /** A person must say yes first. */
-  readonly approval?: { readonly toolCallId?: string } | undefined
+  readonly approval?: boolean | undefined
+  /** The model's call, for a request of approval to name. */
+  readonly toolCallId?: string | undefined
   /** Retries and time-outs, which leave out the wait for approval. */
   readonly attempts?: ((attempt: Running, call: Call) => Running) | undefined
 }
@@ -101,16 +106,21 @@ export const editedArguments = (
   })
 
 const perform = (feature: Feature, args: Arguments, order: Order, from: string, call: Call): Running => {
-  const { approval, attempts } = order
-  const run = (given: Arguments): Running => {
-    const once = attempt(feature, given, call)
-    return attempts?.(once, call) ?? once
+  const { approval = false, toolCallId, attempts } = order
+  const run = (given: Arguments, frame = call): Running => {
+    const once = attempt(feature, given, frame)
+    return attempts?.(once, frame) ?? once
   }
-  if (approval === undefined) return run(args)
-  const request = { ...requestFor(feature, args, from), ...approval }
-  return Effect.flatMap(requireApproval(request, feature, call), (edit) =>
-    edit
-      ? Effect.flatMap(editedArguments(feature, edit.input, call.catalog), (given) =>
+  if (!approval && !changesWorkspace(feature)) return run(args)
+  const request = { ...requestFor(feature, args, from), ...(toolCallId !== undefined && { toolCallId }) }
+  const edit = (input: unknown): Running<Arguments> => editedArguments(feature, input, call.catalog)
+  if (changesWorkspace(feature))
+    return Effect.flatMap(consent, ({ withConsent }) =>
+      withConsent({ feature, args, request, alwaysAsks: approval, edit, run }, call),
+    )
+  return Effect.flatMap(requireApproval(request, feature, call), (verdict) =>
+    verdict
+      ? Effect.flatMap(edit(verdict.input), (given) =>
           Effect.map(run(given), (outcome) => ({ ...outcome, edited: plainOf(given) })),
         )
       : run(args),

@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import * as fs from "node:fs"
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path"
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path"
 import { StorageError } from "../core/errors.ts"
 import { error, type Finding } from "../core/finding.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
@@ -35,6 +35,17 @@ export const realPath = (path: string): string =>
     Result.try(() => fs.realpathSync.native(path)),
     () => path,
   )
+
+/** Where a write to `path` would land: links are followed, also those that lead to nothing yet. */
+export const destination = (path: string, links = 0): string => {
+  const real = Result.try(() => fs.realpathSync.native(path))
+  if (Result.isSuccess(real) || dirname(path) === path) return Result.getOrElse(real, () => path)
+  const within = join(destination(dirname(path), links), basename(path))
+  const target = Result.try(() => fs.readlinkSync(within))
+  if (Result.isFailure(target)) return within
+  if (links >= 40) throw new Error(`${path} is a loop of links`)
+  return destination(resolve(dirname(within), target.success), links + 1)
+}
 
 const utf8 = new TextDecoder("utf-8", { fatal: true })
 
@@ -72,10 +83,15 @@ export const isReadOnly = (path: string): boolean =>
 export const writeAtomically = (path: string, text: string, { exclusive = false } = {}): void => {
   const existing = exclusive ? undefined : statOf(path)
   const target = existing ? realPath(path) : path
-  const draft = join(dirname(target), `.${basename(target)}.${crypto.randomUUID()}.tmp`)
+  const draft = join(dirname(target), `.${basename(target).slice(0, 50)}.${crypto.randomUUID()}.tmp`)
   fs.mkdirSync(dirname(target), { recursive: true })
   try {
     fs.writeFileSync(draft, text, { flush: true, mode: existing?.mode })
+    if (existing) {
+      // Only root may give a file away. The mode comes after, since the umask has taken from it.
+      Result.try(() => fs.chownSync(draft, existing.uid, existing.gid))
+      Result.try(() => fs.chmodSync(draft, existing.mode))
+    }
     if (exclusive) fs.linkSync(draft, target)
     else fs.renameSync(draft, target)
   } finally {

@@ -39,6 +39,10 @@ const descendants = (pid: number): Array<number> =>
 const signalAll = (pids: ReadonlyArray<number>, signal: NodeJS.Signals): void =>
   pids.forEach((pid) => Result.try(() => process.kill(pid, signal)))
 
+/** What a child leaves in the background ends when the child does. */
+export const endingItsGroup = (child: ChildProcess): ChildProcess =>
+  child.once("exit", () => signalAll(child.pid === undefined || isWindows ? [] : [-child.pid], "SIGKILL"))
+
 const graceMillis = 1000
 
 // Each line is the list of live groups. The pipe closes when this process ends, however it does.

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
-import { asText, showJson } from "../../core/text.ts"
+import { asText, inert, showJson } from "../../core/text.ts"
 import { type Approver, withApprover } from "../../execution/approval.ts"
 import { type Answerer, typedAnswer, withAnswerer } from "../../execution/question.ts"
 import type { Elicit } from "./rounds.ts"
@@ -26,9 +26,14 @@ export const withElicitation = <A, E, R>(
   if (send === undefined) return effect
   const elicit = (message: string, properties: Form["properties"]) =>
     Effect.map(send({ message: redact(message), requestedSchema: { type: "object", properties } }), accepted)
-  const approver: Approver = ({ from, kind, name, input, command }) =>
+  const approver: Approver = ({ from, kind, name, input, command, diff }) =>
     Effect.map(
-      elicit(`${from} wants to run ${kind} ${name} with\n${showJson(command ?? input, 2)}`, {}),
+      elicit(
+        inert(
+          `${from || "The client"} wants to run ${kind} ${name} with\n${diff ?? showJson(command ?? input, 2)}`,
+        ),
+        {},
+      ),
       Option.isSome,
     )
   // A form has only flat fields, so whatever is neither a choice nor a yes or no is typed as text.

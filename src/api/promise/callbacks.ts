@@ -38,8 +38,11 @@ export interface Callbacks {
   onToolCallEnd?: (call: TurnCall, result: unknown, type: string, ...source: Source) => void
   onToolsTurnEnd?: (turns: ReadonlyArray<ToolTurn>, ...source: Source) => void
   onTurnEnd?: (turn: HistoryTurn, ...source: Source) => void
-  /** Answers each `tool?`, and each step with `approve: true`. */
-  onConfirmToolUsage?: (call: TurnCall, from: string) => boolean | Promise<boolean>
+  /** Answers each request for approval. One for `Edit` or `Write` has its `diff`. */
+  onConfirmToolUsage?: (
+    call: TurnCall & { readonly diff?: string },
+    from: string,
+  ) => boolean | Promise<boolean>
   confirmToolUsage?: Callbacks["onConfirmToolUsage"]
 }
 

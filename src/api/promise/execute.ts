@@ -58,8 +58,11 @@ export const adapt = <A, E>(
   const listening = logging !== undefined || Object.keys(options).some(isCallbackName)
   const approver =
     confirm &&
-    (({ name: tool, input, from, toolCallId: id = tool }: ApprovalRequest) =>
-      Effect.promise(async () => (await confirm({ id, name: tool, arguments: input }, from)) === true))
+    (({ name: tool, input, diff, from, toolCallId: id = tool }: ApprovalRequest) =>
+      Effect.promise(
+        async () =>
+          (await confirm({ id, name: tool, arguments: input, ...(diff && { diff }) }, from)) === true,
+      ))
 
   const { redact } = sessionCatalog().config.secrets
   const started = run({ ...passed, history: history && toMessages(history), signal: abort ?? signal })

@@ -82,7 +82,8 @@ const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Cata
       const order: Order = {
         input: input.success,
         checking: "mend",
-        approval: ask ? { toolCallId: toolCall.id } : undefined,
+        approval: ask,
+        toolCallId: toolCall.id,
       }
       const inner = { ...call, options, place: call.place?.child("call") }
       return Effect.map(execute(feature, order, inner), ({ value, edited }) =>

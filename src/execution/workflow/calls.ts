@@ -29,7 +29,7 @@ const callOnce = (step: CallStep, feature: Feature, scope: StepScope, outer: Cal
   const order: Order = {
     input,
     checking: step.with ? "exact" : "open",
-    approval: step.approve ? {} : undefined,
+    approval: step.approve,
     attempts: (attempt, call) => withAttempts(step, attempt, call),
   }
   return execute(feature, order, {

@@ -1,0 +1,179 @@
+/** `Grep`: a regular expression over the text of files. */
+import * as Result from "effect/Result"
+import { basename } from "node:path"
+import { setImmediate } from "node:timers/promises"
+import { messageOf } from "../../core/text.ts"
+import { statOf } from "../../platform/files.ts"
+import { bytesOf, clipLine, fitting, isBinary, linesOf, shownText, withNotes } from "./text.ts"
+import { globMatcher, matching, Walk } from "./walk.ts"
+import type { Workspace } from "./workspace.ts"
+
+export type GrepInput = {
+  readonly pattern: string
+  readonly path?: string
+  readonly glob?: string
+  readonly type?: string
+  readonly output_mode?: "files_with_matches" | "content" | "count"
+  readonly "-i"?: boolean
+  readonly "-n"?: boolean
+  readonly "-A"?: number
+  readonly "-B"?: number
+  readonly "-C"?: number
+  readonly context?: number
+  readonly multiline?: boolean
+  readonly head_limit?: number
+  readonly offset?: number
+}
+
+interface Searched {
+  readonly name: string
+  readonly text: string
+}
+
+const longestLine = 500
+
+/** Any other type is an extension. */
+const extensions = new Map(
+  Object.entries({
+    js: "js,jsx,mjs,cjs,vue",
+    ts: "ts,tsx,mts,cts",
+    py: "py,pyi",
+    rust: "rs",
+    c: "c,h",
+    cpp: "cpp,cc,cxx,hpp,hh,h",
+    csharp: "cs",
+    kotlin: "kt,kts",
+    ruby: "rb",
+    md: "md,mdx,markdown",
+    yaml: "yaml,yml",
+    html: "html,htm",
+    sh: "sh,bash,zsh",
+  }),
+)
+const typeAliases = new Map(
+  Object.entries({ javascript: "js", typescript: "ts", python: "py", markdown: "md" }),
+)
+
+/** As in ripgrep, a glob with no slash is for a file's name, and one that starts with `!` leaves files out. */
+const fileFilter = ({ glob, type }: GrepInput, start: string): ((way: string) => boolean) => {
+  const endings = type && (extensions.get(typeAliases.get(type) ?? type) ?? type).split(",")
+  const isExclusion = glob?.startsWith("!") ?? false
+  const pattern = glob?.replace(/^!/, "")
+  const matches = pattern ? globMatcher(pattern) : () => true
+  const isNamed = (way: string): boolean =>
+    pattern?.includes("/") ? matches(way) || matches(`${start}/${way}`) : matches(basename(way))
+  return (way) =>
+    (!endings || endings.some((ending) => way.endsWith(`.${ending}`))) && isNamed(way) !== isExclusion
+}
+
+const compile = ({ pattern, multiline, "-i": anyCase }: GrepInput): RegExp => {
+  const source = pattern.replace(/^\(\?i\)/, "")
+  const flags = `${anyCase || source !== pattern ? "i" : ""}${multiline ? "gms" : ""}`
+  // Without `u`, this would be taken for other characters, and silently match nothing.
+  if (/\[:[a-z]+:\]/.test(source))
+    throw new Error("the pattern has a POSIX class; write \\w, \\d, \\s or a range")
+  // `u` gives \p{…}, but refuses the needless escapes and bare braces that models often write.
+  return Result.try(() => new RegExp(source, `${flags}u`)).pipe(
+    Result.orElse(() => Result.try(() => new RegExp(source, flags))),
+    Result.getOrThrowWith((cause) => new Error(messageOf(cause))),
+  )
+}
+
+/** The indexes of the lines that a match touches, in order. */
+const matchedLines = (text: string, lines: ReadonlyArray<string>, expression: RegExp): Array<number> => {
+  if (!expression.multiline) return lines.flatMap((line, i) => (expression.test(line) ? i : []))
+  const touched = new Set<number>()
+  let [line, end] = [0, lines[0]?.length ?? 0]
+  const lineAt = (index: number): number => {
+    while (index > end && line < lines.length - 1) end += 1 + (lines[++line]?.length ?? 0)
+    return line
+  }
+  for (const { index, 0: match } of lines.length > 0 ? text.matchAll(expression) : []) {
+    const [first, last] = [lineAt(index), lineAt(index + Math.max(match.length - 1, 0))]
+    for (let i = first; i <= last; i++) touched.add(i)
+  }
+  return [...touched]
+}
+
+/** At most `most` lines of the result, for one file. */
+const report = (
+  { name, text }: Searched,
+  expression: RegExp,
+  input: GrepInput,
+  most: number,
+): Array<string> => {
+  const {
+    output_mode: mode = "files_with_matches",
+    "-n": numbered = true,
+    "-C": around = input.context ?? 0,
+  } = input
+  const { "-A": after = around, "-B": before = around } = input
+  const lines = linesOf(text)
+  const matched = matchedLines(text, lines, expression)
+  if (matched.length === 0) return []
+  if (mode !== "content") return [mode === "count" ? `${name}:${matched.length}` : name]
+  const isMatch = new Set(matched)
+  const shown: Array<string> = []
+  let next = 0
+  for (const at of matched) {
+    if (shown.length >= most) break
+    if (before + after > 0 && shown.length > 0 && at - before > next) shown.push("--")
+    for (next = Math.max(next, at - before); next <= Math.min(at + after, lines.length - 1); next++) {
+      const mark = isMatch.has(next) ? ":" : "-"
+      shown.push(
+        `${name}${mark}${numbered ? `${next + 1}${mark}` : ""}${clipLine(lines[next] ?? "", longestLine)}`,
+      )
+    }
+  }
+  return shown.slice(0, most)
+}
+
+/** Each match under a time limit costs a thread, so small files go together. */
+const batchCharacters = 256 * 1024
+
+export const grep = async (input: GrepInput, workspace: Workspace, signal: AbortSignal): Promise<string> => {
+  const { path = ".", offset = 0, head_limit: limit = 250 } = input
+  const expression = compile(input)
+  const start = workspace.readable(path)
+  const walk = new Walk(workspace, signal)
+  let skipped = 0
+
+  async function* batches(): AsyncGenerator<ReadonlyArray<Searched>> {
+    if (!statOf(start)?.isDirectory()) {
+      const bytes = bytesOf(start, workspace)
+      if (isBinary(bytes)) throw new Error(`${path} is not text in UTF-8`)
+      return yield [{ name: workspace.nameOf(start), text: shownText(bytes, workspace) }]
+    }
+    let batch: Array<Searched> = []
+    let size = 0
+    for await (const found of walk.files(start, fileFilter(input, workspace.nameOf(start)))) {
+      const bytes = Result.getOrUndefined(Result.try(() => bytesOf(found.path, workspace)))
+      if (bytes === undefined) skipped++
+      else if (!isBinary(bytes)) batch.push({ name: found.name, text: shownText(bytes, workspace) })
+      if ((size += bytes?.length ?? 0) < batchCharacters) continue
+      yield batch
+      await setImmediate()
+      batch = []
+      size = 0
+    }
+    yield batch
+  }
+
+  // No line is shorter than two characters, with its end.
+  const end = offset + (limit || Math.ceil(workspace.config.limits.workspaceOutput / 2))
+  let lines: ReadonlyArray<string> = []
+  for await (const batch of batches()) {
+    lines = lines.concat(matching(() => batch.flatMap((file) => report(file, expression, input, end + 1))))
+    if (lines.length > end) break
+  }
+  const shown = fitting(lines.slice(offset, end), workspace)
+  const reached = offset + shown.length
+  return withNotes(
+    shown,
+    shown.length === 0 && (lines.length === 0 ? "No matches" : `The result ends at line ${lines.length}`),
+    reached < lines.length &&
+      `Cut after ${reached} lines; narrow the search, or go on with offset ${reached}`,
+    skipped > 0 && `Files too large or unreadable, and not searched: ${skipped}`,
+    ...walk.notes(),
+  )
+}
