@@ -223,6 +223,10 @@ export interface Skill extends Declaration {
   readonly roles: ReadonlyArray<string>
   readonly tags: ReadonlyArray<string>
   readonly confidence: Confidence
+  /** Tasks that it is right for. */
+  readonly examples?: ReadonlyArray<string> | undefined
+  /** Only a person or a program may use it. */
+  readonly disableModelInvocation?: true | undefined
   /** The body's headings and opening, for search. */
   readonly outline: string
 }

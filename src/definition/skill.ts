@@ -12,7 +12,8 @@ import { type FrontMatter, readFrontMatter } from "./front-matter.ts"
 const Text = Schema.Union([Scalar, Schema.Array(Scalar)])
 const List = Schema.optionalKey(Schema.Json)
 
-const squadFields = {
+/** These may also stand under `metadata`, where the Agent Skills standard allows them. */
+const extraFields = {
   domain: Schema.optionalKey(Text),
   confidence: Schema.optionalKey(Scalar),
   triggers: List,
@@ -20,8 +21,10 @@ const squadFields = {
   agentRoles: List,
   tags: List,
   keywords: List,
+  examples: List,
+  "disable-model-invocation": Schema.optionalKey(Schema.Json),
 }
-const fields = { name: Schema.optionalKey(Text), description: Schema.optionalKey(Text), ...squadFields }
+const fields = { name: Schema.optionalKey(Text), description: Schema.optionalKey(Text), ...extraFields }
 const decode = decoder(Schema.Struct(fields), { lenient: Object.keys(fields) })
 
 const oneText = (value: typeof Text.Type = []): string | undefined =>
@@ -30,12 +33,15 @@ const oneText = (value: typeof Text.Type = []): string | undefined =>
     .map((item) => String(item).trim())
     .join(", ") || undefined
 
-const listOf = (value: Schema.Json = null, inList = false): Array<string> => {
+const listOf = (value: Schema.Json = null, separator = ",", inList = false): Array<string> => {
   if (Predicate.isObjectKeyword(value))
-    return Object.values(value).flatMap((item: Schema.Json) => listOf(item, Array.isArray(value)))
+    return Object.values(value).flatMap((item: Schema.Json) => listOf(item, separator, Array.isArray(value)))
   const text = String(value ?? "")
-  return (inList ? [text] : text.split(",")).map((item) => item.trim()).filter(Boolean)
+  return (inList ? [text] : text.split(separator)).map((item) => item.trim()).filter(Boolean)
 }
+
+/** A restriction holds unless it is plainly switched off. */
+const isOn = (value: Schema.Json = false): boolean => !/^"?(false|no|off|0|)"?$/i.test(JSON.stringify(value))
 
 /** Squad's own writer puts the confidence in the body. */
 export const confidenceInBody: RegExp = /^(\*\*Confidence:\*\*[ \t]*)(\w+)/im
@@ -63,9 +69,9 @@ export const readSkill = (
   if (front === undefined) return undefined
   const { data } = front
   const body = front.body.trim()
-  // Skills carry many keys that are for other tools, and Squad's may stand under `metadata`.
+  // Skills carry many keys that are for other tools.
   const nested = Predicate.isObject(data.metadata) ? data.metadata : {}
-  const given = Record.map(fields, (_, key) => data[key] ?? (key in squadFields ? nested[key] : undefined))
+  const given = Record.map(fields, (_, key) => data[key] ?? (key in extraFields ? nested[key] : undefined))
   const file = decode(Record.filter(given, Predicate.isNotNullish), findings) ?? {}
   const description = oneText(file.description)
   if (body === "") {
@@ -87,6 +93,7 @@ export const readSkill = (
   if (description !== undefined && description.length > 1024) {
     findings.push(warning("odd-value", ["description"], "the description is longer than 1024 characters"))
   }
+  const examples = listOf(file.examples, "\n")
   const skill: Skill = {
     form: "skill",
     title: oneText(file.name) ?? id,
@@ -96,6 +103,8 @@ export const readSkill = (
     roles: listOf(file.roles ?? file.agentRoles),
     tags: [...listOf(file.tags), ...listOf(file.keywords)],
     confidence: confidence ?? "low",
+    ...(examples.length > 0 && { examples }),
+    ...(isOn(file["disable-model-invocation"]) && { disableModelInvocation: true }),
     outline: outlineOf(body),
   }
   return { skill, data, body }

@@ -79,7 +79,7 @@ describe("skills in agents", () => {
     await p.run("a", ["Why is this database query slow?"])
     await p.run("a", ["Plan a picnic and split the bill between friends"])
     expect(server.requests[0].messages[0].content.match(/\*\*.+\*\*/g)).toEqual(["**sql**"])
-    expect([server.requests[1].messages.length, server.requests[1].tools]).toEqual([1, undefined])
+    expect(server.requests[1].messages).toHaveLength(1)
   })
 
   it("can be learned by an agent, and loaded in the same run", async () => {

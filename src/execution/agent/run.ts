@@ -12,7 +12,6 @@ import { asText } from "../../core/text.ts"
 import type { Agent, Feature, StepList } from "../../definition/feature.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { compileTsGrammar } from "../../schema/ts-grammar.ts"
-import { Skills } from "../../skills/service.ts"
 import type { Arguments, Call, Executor, Running } from "../call.ts"
 import { toArguments } from "../edge/arguments.ts"
 import { advance } from "../edge/context.ts"
@@ -26,6 +25,7 @@ import { converse } from "./loop.ts"
 import { asOffered } from "./offered.ts"
 import { forkOf, openingOf, resolveVariables } from "./prompt.ts"
 import { isSetting, optionsForTools, resolveSettings } from "./settings.ts"
+import { offeredSkills } from "./skill-tools.ts"
 
 const workflows = lazyImport(() => import("../workflow/run.ts"))
 const threads = lazyImport(() => import("./thread.ts"))
@@ -64,14 +64,6 @@ const preparePrompt = Effect.fnUntraced(function* (agent: Feature<Agent>, input:
   return { prompt, options: prepared }
 })
 
-const offeredSkills = Effect.fnUntraced(function* (agent: Feature<Agent>, prompt: string, { catalog }: Call) {
-  const names =
-    agent.skills === "auto"
-      ? (yield* (yield* Skills).offer(prompt, agent.role)).map(({ skill }) => skill.id)
-      : agent.skills.map(({ name }) => name)
-  return names.flatMap((name) => catalog.usable({ kind: "skill", name }) ?? [])
-})
-
 export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { named }, outer) {
   if (agent.markdown?.isPrivate && outer.options.chosenByModel)
     return yield* invalidInput(agent, "its file says disable-model-invocation, so a model cannot pick it")
@@ -91,10 +83,10 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
   const { opening, hasSkills } = yield* asOffered(
     "opening",
     call,
-    Effect.flatMap(offeredSkills(agent, prompt, call), (skills) =>
+    Effect.flatMap(offeredSkills(agent, prompt, call.catalog), ({ skills, hasSkills }) =>
       Effect.map(openingOf(agent, { prompt, variables, skills }, call), (opening) => ({
         opening,
-        hasSkills: skills.length > 0,
+        hasSkills,
       })),
     ),
   )

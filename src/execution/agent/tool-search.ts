@@ -5,6 +5,7 @@ import { partsTagged } from "../../core/message.ts"
 import { asText } from "../../core/text.ts"
 import { TextIndex, topOf } from "../../skills/text-index.ts"
 import { wireName } from "../tool.ts"
+import { skillToolNames } from "./skill-tools.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
 
 const foundAtOnce = 5
@@ -50,7 +51,7 @@ export const searchable = ({ tools }: Toolbox, prompt: string): Toolbox => {
       const used = calls.flatMap((call) =>
         call.name === name ? find(queryOf(call.arguments)) : (tools.get(call.name)?.spec ?? []),
       )
-      const always = tools.get("load-skill")?.spec ?? []
+      const always = skillToolNames.flatMap((each) => tools.get(each)?.spec ?? [])
       return [...new Set([finder.spec, always, find(prompt), used].flat())]
     },
   }

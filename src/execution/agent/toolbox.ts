@@ -8,12 +8,11 @@ import type { Message, ToolCall } from "../../core/message.ts"
 import { readUnsettled } from "../../core/numerals.ts"
 import type { Named } from "../../core/plain.ts"
 import { substanceOf } from "../../core/result.ts"
-import { didYouMean, suggestOrList } from "../../core/suggest.ts"
-import { asText, showJson } from "../../core/text.ts"
+import { didYouMean } from "../../core/suggest.ts"
+import { showJson } from "../../core/text.ts"
 import type { Agent, Feature, Grants, McpServer } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { ToolSpec } from "../../model/model.ts"
-import { valueAt } from "../../schema/decode.ts"
 import { enforceable } from "../../schema/read.ts"
 import { conform } from "../../schema/validate.ts"
 import { requireApproval } from "../approval.ts"
@@ -23,6 +22,7 @@ import { execute, type Order } from "../execute.ts"
 import { whenReady } from "../journal.ts"
 import { Illustrated, McpClients, type McpOffer, type McpTool } from "../services.ts"
 import { asTool, notAnObject, wireName } from "../tool.ts"
+import { keptToList, skillToolsOf } from "./skill-tools.ts"
 
 export interface Tool {
   /** Under the name that the model sees. */
@@ -92,23 +92,6 @@ const featureTool = (feature: Feature, name: string, ask: boolean, catalog: Cata
     },
   }
 }
-
-/** The `load-skill` that comes with an agent's list of skills reads no others. */
-const forListedSkills = (tool: Tool, { skills }: Feature<Agent>): Tool => ({
-  ...tool,
-  run: (toolCall, call) => {
-    const names = skills === "auto" ? [] : skills.map(({ name }) => name)
-    const wanted = asText(valueAt(toolCall.arguments, ["name"]))
-    return names.includes(wanted.normalize())
-      ? tool.run(toolCall, call)
-      : Effect.fail(
-          invalidInput(
-            { kind: "tool", name: toolCall.name },
-            `no skill "${wanted}" is on offer (${suggestOrList(wanted, names)})`,
-          ),
-        )
-  },
-})
 
 const mcpArguments = (tool: McpTool, given: unknown): Effect.Effect<Named, InvalidInput> => {
   const checked = conform(enforceable(tool.parameters), given, {
@@ -186,15 +169,14 @@ export const openTools: (
   const tools = new Map<string, Tool>()
   // A tool that is listed twice asks if either entry does.
   const asks = new Map<string, boolean>()
-  for (const { name, ask } of [...agent.tools, ...(hasSkills ? [{ name: "load-skill", ask: false }] : [])])
-    asks.set(name, ask || !!asks.get(name))
+  const forSkills = hasSkills ? skillToolsOf(agent).map((name) => ({ name, ask: false })) : []
+  for (const { name, ask } of [...agent.tools, ...forSkills]) asks.set(name, ask || !!asks.get(name))
   for (const [listed, ask] of asks) {
     const feature = call.catalog.tool(listed)
     const name = wireName(listed, tools)
     if (feature === undefined) continue
     const tool = featureTool(yield* loadFeature(feature, call.catalog), name, ask, call.catalog)
-    const isOwnChoice = agent.skills === "auto" || agent.tools.some((each) => each.name === listed)
-    tools.set(name, isOwnChoice ? tool : forListedSkills(tool, agent))
+    tools.set(name, keptToList(tool, listed, agent, call.catalog))
   }
   const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
     concurrency: "unbounded",
