@@ -1,7 +1,6 @@
 /*
 # tool
 description: List the workspace's files whose paths match a pattern, the newest first. What git ignores is left out
-parallelCalls: true
 arguments:
   pattern: { description: "A glob: * stays within a folder, ** crosses folders, {a,b} is either", required: true, minLength: 1 }
   path: { description: "The folder to look in. Default: the workspace's" }

@@ -1,7 +1,6 @@
 /*
 # tool
 description: Search the text of the workspace's files. What git ignores is left out
-parallelCalls: true
 arguments:
   pattern: { description: "A regular expression, in JavaScript's syntax", required: true }
   path: { description: "The file or folder to search. Default: the workspace's" }

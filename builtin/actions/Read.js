@@ -1,7 +1,6 @@
 /*
 # tool
 description: Read a text file in the workspace. Each line comes after its number and a tab, which are not part of the file
-parallelCalls: true
 arguments:
   file_path: { description: "The file, from the workspace's folder or absolute", required: true }
   offset: { description: "The first line to give, counted from 1", type: integer, minimum: 0 }

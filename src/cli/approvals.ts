@@ -11,7 +11,7 @@ import { type ApprovalRequest, type Approver, withApprover } from "../execution/
 import { type Answerer, type Question, typedAnswer, withAnswerer } from "../execution/question.ts"
 import type { JsonSchema } from "../schema/json-schema.ts"
 import { showType, typeOf } from "../schema/type.ts"
-import { inert, note, paint } from "./output.ts"
+import { inert, note, paint, shortPath } from "./output.ts"
 
 const shellWord = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
@@ -36,14 +36,16 @@ export const describeRequest = ({
   input,
   command,
   diff,
+  folder,
   from,
   question,
 }: ApprovalRequest): string => {
   if (question)
     return `${inert(from || "The run")} asks: ${describeQuestion({ ...question, schema: question.schema as JsonSchema, default: input ?? undefined })}`
   const details = [showJson(input, 2), ...(command ? [`$ ${command.map(shellWord).join(" ")}`] : [])]
+  const place = folder === undefined || folder === process.cwd() ? "" : ` in ${inert(shortPath(folder))}`
   const shown = diff === undefined ? inert(details.join("\n")) : paintDiff(diff)
-  return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))} with\n${shown.replace(/^/gm, "    ")}`
+  return `${inert(from)} wants to run ${kind} ${paint("bold", inert(name))}${place} with\n${shown.replace(/^/gm, "    ")}`
 }
 
 /** Where there are several, each has the flag that picks it. */

@@ -137,7 +137,10 @@ export const settle = (
     confidence: { medium: 2, high: 5, ...file.confidence },
     runs: { keepDays: 30, keep: 100, sync: true, ...file.runs },
     workspace: {
-      folder: file.workspace?.folder ? expandPath(directory, file.workspace.folder) : resolve(cwd),
+      // Read on use, since a resume goes back to the working directory of its run.
+      get folder() {
+        return file.workspace?.folder ? expandPath(directory, file.workspace.folder) : resolve(cwd)
+      },
       allow: file.workspace?.allow ?? [],
     },
     limits: { ...defaultLimits, ...file.limits },

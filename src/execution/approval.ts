@@ -29,6 +29,8 @@ export const ApprovalRequest = Schema.Struct({
   command: Schema.optionalKey(Schema.Array(Schema.String)),
   /** For `Edit` and `Write`: the change, as a unified diff. */
   diff: Schema.optionalKey(Schema.String),
+  /** For those two and `Bash`: the workspace. */
+  folder: Schema.optionalKey(Schema.String),
   /** The agent or workflow that wants to run it. */
   from: Schema.String,
   /** The model's call, when the request is for a tool. */
@@ -37,7 +39,7 @@ export const ApprovalRequest = Schema.Struct({
 export type ApprovalRequest = typeof ApprovalRequest.Type
 
 /** What a request shows of its effect. */
-export type Preview = Pick<ApprovalRequest, "diff" | "command">
+export type Preview = Pick<ApprovalRequest, "diff" | "command" | "folder">
 
 /** Yes or no; yes, but with this input; or no, with words for the model. */
 export const Verdict = Schema.Union([

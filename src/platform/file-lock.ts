@@ -1,11 +1,11 @@
 /** Taking turns at a file with other processes of this library. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { rmSync, writeFileSync } from "node:fs"
+import { lstatSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { digest } from "./digest.ts"
-import { errorCode, statOf } from "./files.ts"
+import { errorCode } from "./files.ts"
 
 /** A lock is held for one write, so one this old was left by a process that died. */
 const staleMillis = 30_000
@@ -16,8 +16,8 @@ const remove = (lock: string): boolean => Result.isSuccess(Result.try(() => rmSy
 const take = (lock: string): boolean => {
   const made = Result.try(() => writeFileSync(lock, "", { flag: "wx" }))
   if (Result.isSuccess(made) || errorCode(made.failure) !== "EEXIST") return true
-  const age = Date.now() - (statOf(lock)?.mtimeMs ?? Date.now())
-  return Math.abs(age) > staleMillis && !remove(lock)
+  const held = lstatSync(lock, { throwIfNoEntry: false })
+  return held !== undefined && Math.abs(Date.now() - held.mtimeMs) > staleMillis && !remove(lock)
 }
 
 export const withFileLock = <A, E>(path: string, work: Effect.Effect<A, E>): Effect.Effect<A, E> => {

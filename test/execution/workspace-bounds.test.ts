@@ -7,7 +7,8 @@ import { type Files, type Project, project } from "../support/project.ts"
 
 const secret = "Canary"
 
-const why = async (p: Project, name: string, input: object): Promise<string> => (await p.fail(name, input)).message
+const why = async (p: Project, name: string, input: object): Promise<string> =>
+  (await p.fail(name, input)).message
 
 const expectBarred = async (p: Project, path: string, words: string) => {
   const inputs = {
@@ -22,8 +23,23 @@ const expectBarred = async (p: Project, path: string, words: string) => {
 
 describe("outside the workspace", () => {
   const confined = () => {
-    const p = project({ "featuresmith.yml": "workspace: { folder: in }", "in/sub/a": "own", "out/s": secret, "in-2/s": secret })
-    const links = { file: "../out/s", folder: p.path("out"), chain: "file", dangling: "../out/new", "dangling-folder": "../out/none/deeper", "sub/up": "../..", inner: "sub/a", "inner-new": "sub/new", loop: "loop" }
+    const p = project({
+      "featuresmith.yml": "workspace: { folder: in }",
+      "in/sub/a": "own",
+      "out/s": secret,
+      "in-2/s": secret,
+    })
+    const links = {
+      file: "../out/s",
+      folder: p.path("out"),
+      chain: "file",
+      dangling: "../out/new",
+      "dangling-folder": "../out/none/deeper",
+      "sub/up": "../..",
+      inner: "sub/a",
+      "inner-new": "sub/new",
+      loop: "loop",
+    }
     for (const [name, target] of Object.entries(links)) symlinkSync(target, p.path("in", name))
     return p
   }
@@ -54,7 +70,9 @@ describe("outside the workspace", () => {
     "is not listed by the pattern %s",
     async (pattern) => {
       const p = confined()
-      expect(await why(p, "Glob", { pattern: pattern.replace("$DIR", p.dir) })).toMatch(/outside the workspace|has a "\.\."/)
+      expect(await why(p, "Glob", { pattern: pattern.replace("$DIR", p.dir) })).toMatch(
+        /outside the workspace|has a "\.\."/,
+      )
     },
   )
 
@@ -78,7 +96,8 @@ describe("outside the workspace", () => {
   it("a workspace that is itself a link works by both names", async () => {
     const p = confined().write({ "featuresmith.yml": "workspace: { folder: alias }" })
     symlinkSync("in", p.path("alias"))
-    for (const folder of ["in", "alias"]) expect(await p.run("Read", { file_path: p.path(folder, "sub/a") })).toContain("own")
+    for (const folder of ["in", "alias"])
+      expect(await p.run("Read", { file_path: p.path(folder, "sub/a") })).toContain("own")
   })
 
   it("a skill's file is left to load-skill", async () => {
@@ -97,37 +116,72 @@ it("a pipe is neither waited on nor replaced", async () => {
 
 describe("secrets", () => {
   const withSecrets = () => {
-    const names = [".env", ".env.local", "sub/.env", "sub/.ENV.production", "prod.env", ".envrc", "state/token", "sub/.featuresmith/token", "real"]
+    const names = [
+      ".env",
+      ".env.local",
+      "sub/.env",
+      "sub/.ENV.production",
+      "prod.env",
+      ".envrc",
+      "state/token",
+      "sub/.featuresmith/token",
+      "real",
+    ]
     const p = project({
       "featuresmith.yml": "stateDir: state",
       ".env.example": "sample",
       ...Object.fromEntries(names.map((name) => [name, secret])),
     })
-    for (const [name, target] of Object.entries({ link: "sub/.env", "state-link": "state", ".env.linked": "real" }))
+    for (const [name, target] of Object.entries({
+      link: "sub/.env",
+      "state-link": "state",
+      ".env.linked": "real",
+    }))
       symlinkSync(target, p.path(name))
     linkSync(p.path(".env"), p.path("hard"))
     linkSync(p.path("state/token"), p.path("hard-state"))
     return p
   }
 
-  it.each([".env", ".env.local", "sub/../.env", "sub/.ENV.production", "prod.env", ".envrc", "new/.env", ".env.", "link", "hard", "real", ".env.linked"])(
-    "%s is an .env file",
-    (path) => expectBarred(withSecrets(), path, ".env file"),
-  )
+  it.each([
+    ".env",
+    ".env.local",
+    "sub/../.env",
+    "sub/.ENV.production",
+    "prod.env",
+    ".envrc",
+    "new/.env",
+    ".env.",
+    "link",
+    "hard",
+    "real",
+    ".env.linked",
+  ])("%s is an .env file", (path) => expectBarred(withSecrets(), path, ".env file"))
 
   it.each(["state", "state/token", "STATE/new", "state-link/token", "sub/.featuresmith/token", "hard-state"])(
     "%s is state",
     (path) => expectBarred(withSecrets(), path, "state"),
   )
 
+  it("an .env that is a dangling link is not given a target", async () => {
+    const p = project()
+    symlinkSync("settings", p.path(".env"))
+    expect(await why(p, "Write", { file_path: "settings", content: "A=1" })).toContain("never write")
+  })
+
   it("no search finds them", async () => {
     const p = withSecrets()
     expect(await p.run("Grep", { pattern: secret, glob: "{*,.env*}" })).toBe("[No matches]")
-    expect((await p.run("Glob", { pattern: "**" })).split("\n").sort()).toEqual([".env.example", "featuresmith.yml"])
+    expect((await p.run("Glob", { pattern: "**" })).split("\n").sort()).toEqual([
+      ".env.example",
+      "featuresmith.yml",
+    ])
   })
 
   it("a key in the config cannot be guessed by pattern", async () => {
-    const p = project({ "featuresmith.yml": 'backends: { a: { url: "http://localhost:1/v1", apiKey: sk-Key-0123456789 } }' })
+    const p = project({
+      "featuresmith.yml": 'backends: { a: { url: "http://localhost:1/v1", apiKey: sk-Key-0123456789 } }',
+    })
     expect(await p.run("Grep", { pattern: "sk-Key-0" })).toBe("[No matches]")
   })
 })
@@ -164,16 +218,46 @@ describe("what runs as code", () => {
     return p
   }
 
-  it.each([
-    ...["featuresmith.yml", "featuresmith.yaml", "FeatureSmith.YML", "sub/featuresmith.yml", ".mcp.json"],
-    ...["features/actions/new.js", "FEATURES/actions/new.js", "alias/actions/new.js", "later/actions/new.js"],
-    ...["my-skills/new/SKILL.md", ".claude/agents/new.md", "shared/linked.js", "shared/flows/new.yml"],
-    ...[".git/hooks/pre-commit", ".GIT/config", ".git./config", ".g\u200cit/config", "sub/.git", "sub/node_modules/m/index.js"],
-    ...["src/bound.ts", "src/features.embed.ts", "src/live.ts", "src/db/index.ts", "src/db.ts", "src/db/package.json"],
-    ...["src/helper.ts", "src/deep.ts", "src/deep.js", "src/missing.ts", "src/missing/index.js", "src/schemas.ts"],
-    ...["package.json", "src/tsconfig.json", "scripts/b.sh", "scripts/c", "scripts/server.js", "prompts/tone.md"],
-    ...[".venv/bin/python", "venv/lib/a.pth", "tools/env/lib/a.pth", "other/pyvenv.cfg"],
-  ])("%s is not written", async (file_path) => {
+  it.each(
+    [
+      ["featuresmith.yml", "featuresmith.yaml", "FeatureSmith.YML", "sub/featuresmith.yml", ".mcp.json"],
+      ["features/actions/new.js", "FEATURES/actions/new.js", "alias/actions/new.js", "later/actions/new.js"],
+      ["my-skills/new/SKILL.md", ".claude/agents/new.md", "shared/linked.js", "shared/flows/new.yml"],
+      [
+        ".git/hooks/pre-commit",
+        ".GIT/config",
+        ".git./config",
+        ".g\u200cit/config",
+        "sub/.git",
+        "sub/node_modules/m/index.js",
+      ],
+      [
+        "src/bound.ts",
+        "src/features.embed.ts",
+        "src/live.ts",
+        "src/db/index.ts",
+        "src/db.ts",
+        "src/db/package.json",
+      ],
+      [
+        "src/helper.ts",
+        "src/deep.ts",
+        "src/deep.js",
+        "src/missing.ts",
+        "src/missing/index.js",
+        "src/schemas.ts",
+      ],
+      [
+        "package.json",
+        "src/tsconfig.json",
+        "scripts/b.sh",
+        "scripts/c",
+        "scripts/server.js",
+        "prompts/tone.md",
+      ],
+      [".venv/bin/python", "venv/lib/a.pth", "tools/env/lib/a.pth", "other/pyvenv.cfg"],
+    ].flat(),
+  )("%s is not written", async (file_path) => {
     const p = guarded()
     const before = p.has(file_path) && p.read(file_path)
     expect(await why(p, "Write", { file_path, content: "x" })).toContain("never write")
@@ -183,7 +267,17 @@ describe("what runs as code", () => {
   it("it can be read, and what lies beside it can be written", async () => {
     const p = guarded()
     expect(await p.run("Read", { file_path: "features/actions/c.yml" })).toContain("cmd:")
-    for (const file_path of ["notes.txt", ".gitignore", ".github/a.yml", "src/app.ts", "src/deep.test.ts", "src/db/rows.ts", "src/features/a.ts", "features.md", "web/package.json"])
+    for (const file_path of [
+      "notes.txt",
+      ".gitignore",
+      ".github/a.yml",
+      "src/app.ts",
+      "src/deep.test.ts",
+      "src/db/rows.ts",
+      "src/features/a.ts",
+      "features.md",
+      "web/package.json",
+    ])
       expect(await p.run("Write", { file_path, content: "x" })).toBe(`Created ${file_path}`)
   })
 

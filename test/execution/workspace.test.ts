@@ -1,5 +1,6 @@
 /** What the six tools do. */
 import { Effect } from "effect"
+import { build } from "esbuild"
 import { Features } from "featuresmith"
 import { chmodSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs"
 import { describe, expect, it } from "vitest"
@@ -38,6 +39,49 @@ it("an agent finds, reads, edits and checks a file", async () => {
     "Created notes/done.md",
     "a + b\nFixed",
   ])
+})
+
+it("calls of one reply run in their order", async () => {
+  const { p, requests } = await withModel(
+    { "agents/a.yml": agent("tools: [Read, Write]") },
+    [calls(["Write", { file_path: "a", content: "new" }], ["Read", { file_path: "a" }]), "done"],
+    "workspace: { allow: [Write] }",
+  )
+  await p.run("a", { prompt: "go" })
+  expect(toolResults(requests[1])).toEqual(["Created a", "     1\tnew"])
+})
+
+it("they have typed bindings, and work in a bundle", async () => {
+  const p = project({
+    "package.json": '{ "type": "module" }',
+    "featuresmith.yml": "workspace: { folder: data }",
+    "main.ts": `
+      import { Effect } from "effect"
+      import { Features } from "featuresmith"
+      import { catalog } from "./features.embed.ts"
+      import { actions } from "./features.gen.ts"
+      const all: Effect.Effect<Array<string>, unknown, Features> = Effect.all([
+        actions.Write({ file_path: "a.txt", content: "one" }),
+        actions.Edit({ file_path: "a.txt", old_string: "one", new_string: "two" }).pipe(Effect.catchTag("Refused", Effect.die)),
+        actions.Glob({ pattern: "*" }),
+        actions.Grep({ pattern: "TWO", "-i": true }),
+        actions.Bash({ command: "cat a.txt" }),
+        Effect.map(Effect.flip(actions.Read({ file_path: "../app.mjs" })), ({ _tag }) => _tag),
+      ])
+      console.log((await Effect.runPromise(Effect.provide(all, Features.layer({ catalog })))).join("|"))`,
+  }).link()
+  await p.cli(["codegen", "--embed"])
+  expect(await p.typeErrors()).toBe("")
+  const image = project({ "data/.gitignore": ".*" })
+  await build({
+    entryPoints: [p.path("main.ts")],
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    outfile: image.path("app.mjs"),
+  })
+  const { stdout, stderr } = await image.node(["app.mjs"])
+  expect(stdout, stderr).toBe("Created a.txt|Edited a.txt in 1 place|a.txt|a.txt|two|JsError\n")
 })
 
 it("the workspace is the working directory, unless the config names another", async () => {
@@ -218,7 +262,9 @@ describe("Grep", () => {
     const p = project({ "a.txt": `${"a".repeat(100)}!`, [`${"a".repeat(200)}`]: "" })
     expect(await why(p, "Grep", { pattern: "(" })).toContain("Invalid regular expression")
     expect(await why(p, "Grep", { pattern: "[[:alpha:]]" })).toContain("POSIX")
-    expect(await why(p, "Grep", { pattern: "^(a+)+$" })).toContain("simplify it")
+    expect(await p.write({ "b.txt": "aa" }).run("Grep", { pattern: "^(a+)+$" })).toMatch(
+      /^b.txt\n.*too slow there: a.txt/,
+    )
     expect(await why(p, "Glob", { pattern: `${"*a".repeat(20)}b` })).toContain("simplify it")
   })
 })

@@ -176,14 +176,15 @@ export class Chunks {
 
   /** A request that is not of a call which the user sees gets a part of its own. */
   ofApprovals(approvals: ReadonlyArray<PendingApproval>): Array<Chunk> {
-    return approvals.flatMap(({ id, name, input, from, toolCallId: given }) => {
+    return approvals.flatMap(({ id, name, input, diff, from, toolCallId: given }) => {
       const [key, shown] =
         [...this.#calls].find(([, open]) => open.call.id === given && open.from === from) ?? []
       if (key !== undefined) this.#calls.delete(key)
       const toolCallId = shown?.id ?? id
       const part =
         shown || this.#known(id) ? [] : [{ type: "tool-input-available", toolCallId, toolName: name, input }]
-      return [...part, { type: "tool-approval-request", approvalId: id, toolCallId }]
+      const change = diff === undefined ? [] : [{ type: "data-diff", id: toolCallId, data: diff }]
+      return [...part, ...change, { type: "tool-approval-request", approvalId: id, toolCallId }]
     })
   }
 

@@ -26,11 +26,11 @@ export const withElicitation = <A, E, R>(
   if (send === undefined) return effect
   const elicit = (message: string, properties: Form["properties"]) =>
     Effect.map(send({ message: redact(message), requestedSchema: { type: "object", properties } }), accepted)
-  const approver: Approver = ({ from, kind, name, input, command, diff }) =>
+  const approver: Approver = ({ from, kind, name, input, command, diff, folder }) =>
     Effect.map(
       elicit(
         inert(
-          `${from || "The client"} wants to run ${kind} ${name} with\n${diff ?? showJson(command ?? input, 2)}`,
+          `${from || "The client"} wants to run ${kind} ${name}${folder ? ` in ${folder}` : ""} with\n${diff ?? showJson(command ?? input, 2)}`,
         ),
         {},
       ),

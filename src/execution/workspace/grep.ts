@@ -131,6 +131,8 @@ const report = (
 /** Each match under a time limit costs a thread, so small files go together. */
 const batchCharacters = 256 * 1024
 
+const mostTooSlow = 3
+
 export const grep = async (input: GrepInput, workspace: Workspace, signal: AbortSignal): Promise<string> => {
   const { path = ".", offset = 0, head_limit: limit = 250 } = input
   const expression = compile(input)
@@ -152,7 +154,6 @@ export const grep = async (input: GrepInput, workspace: Workspace, signal: Abort
       else if (!isBinary(bytes)) batch.push({ name: found.name, text: shownText(bytes, workspace) })
       if ((size += bytes?.length ?? 0) < batchCharacters) continue
       yield batch
-      await setImmediate()
       batch = []
       size = 0
     }
@@ -162,9 +163,21 @@ export const grep = async (input: GrepInput, workspace: Workspace, signal: Abort
   // No line is shorter than two characters, with its end.
   const end = offset + (limit || Math.ceil(workspace.config.limits.workspaceOutput / 2))
   let lines: ReadonlyArray<string> = []
+  const tooSlow: Array<string> = []
+  // A fair pattern such as .*x takes too long on one minified file, which must not spoil the search.
+  const search = async (batch: ReadonlyArray<Searched>): Promise<void> => {
+    if (tooSlow.length >= mostTooSlow) return
+    const found = Result.try(() =>
+      matching(() => batch.flatMap((file) => report(file, expression, input, end + 1))),
+    )
+    await setImmediate(undefined, { signal })
+    if (Result.isSuccess(found)) lines = lines.concat(found.success)
+    else if (batch.length === 1) tooSlow.push(...batch.map(({ name }) => name))
+    else for (const file of batch) await search([file])
+  }
   for await (const batch of batches()) {
-    lines = lines.concat(matching(() => batch.flatMap((file) => report(file, expression, input, end + 1))))
-    if (lines.length > end) break
+    await search(batch)
+    if (lines.length > end || tooSlow.length >= mostTooSlow) break
   }
   const shown = fitting(lines.slice(offset, end), workspace)
   const reached = offset + shown.length
@@ -173,6 +186,9 @@ export const grep = async (input: GrepInput, workspace: Workspace, signal: Abort
     shown.length === 0 && (lines.length === 0 ? "No matches" : `The result ends at line ${lines.length}`),
     reached < lines.length &&
       `Cut after ${reached} lines; narrow the search, or go on with offset ${reached}`,
+    tooSlow.length > 0 &&
+      `Not searched, since the pattern is too slow there: ${tooSlow.join(", ")}; simplify it`,
+    tooSlow.length >= mostTooSlow && "The search was given up",
     skipped > 0 && `Files too large or unreadable, and not searched: ${skipped}`,
     ...walk.notes(),
   )

@@ -30,7 +30,7 @@ const byPlace = (config: Config): Array<readonly [string, ReadonlyArray<string>]
     names.map((name) => join(directory, name))
   const ours = roots.filter(({ origin }) => origin === "builtin").map(({ path }) => dirname(path))
   return [
-    ["is the config", [config.file, ...beside("featuresmith.yaml", ".mcp.json")]],
+    ["is the config", [config.file, ...beside("featuresmith.yaml", ".mcp.json", ".env")]],
     ["is in .git", beside(".git")],
     ["is in node_modules", beside("node_modules")],
     [

@@ -35,6 +35,9 @@ export const globMatcher = (pattern: string): ((way: string) => boolean) => {
 
 const searchMillis = 60_000
 
+/** So few that only a bad pattern can use up the time that they are given. */
+const namesAtOnce = 500
+
 export class Walk {
   readonly #workspace: Workspace
   readonly #signal: AbortSignal
@@ -81,11 +84,12 @@ export class Walk {
     depth: number,
   ): AsyncGenerator<Found> {
     const workspace = this.#workspace
-    const entries = await readdir(folder, { withFileTypes: true }).catch(() => void this.#unreadable++)
-    const kept = (entries ?? []).sort((a, b) => (a.name < b.name ? -1 : 1))
-    for (let from = 0; from < kept.length; from += 500) {
+    const entries = await readdir(folder, { withFileTypes: true }).catch(() => undefined)
+    if (entries === undefined) this.#unreadable++
+    const sorted = (entries ?? []).sort((a, b) => (a.name < b.name ? -1 : 1))
+    for (let from = 0; from < sorted.length; from += namesAtOnce) {
       const chosen = matching(() =>
-        kept.slice(from, from + 500).flatMap((entry) => {
+        sorted.slice(from, from + namesAtOnce).flatMap((entry) => {
           const path = join(folder, entry.name)
           const isFolder = entry.isDirectory()
           const isCandidate = isFolder ? depth > 1 && entry.name !== "node_modules" : wanted(path)
