@@ -39,9 +39,29 @@ const descendants = (pid: number): Array<number> =>
 const signalAll = (pids: ReadonlyArray<number>, signal: NodeJS.Signals): void =>
   pids.forEach((pid) => Result.try(() => process.kill(pid, signal)))
 
-/** What a child leaves in the background ends when the child does. */
-export const endingItsGroup = (child: ChildProcess): ChildProcess =>
-  child.once("exit", () => signalAll(child.pid === undefined || isWindows ? [] : [-child.pid], "SIGKILL"))
+const orNothing = <A>(read: () => Array<A>): Array<A> => Result.getOrElse(Result.try(read), () => [])
+
+/** Those of a leader's session, such as a shell's jobs, which have groups of their own (Linux). */
+const inSessionOf = (leader: number): Array<number> =>
+  orNothing(() => readdirSync("/proc"))
+    .filter((name) => /^\d+$/.test(name))
+    .filter((pid) => {
+      // After the name in brackets come the state, the parent, the group and the session.
+      const fields = orNothing(() =>
+        readFileSync(`/proc/${pid}/stat`, "utf8")
+          .replace(/^.*\) /s, "")
+          .split(" "),
+      )
+      return Number(fields[3]) === leader
+    })
+    .map(Number)
+
+/** What a child that was spawned `inOwnGroup` leaves in the background ends when the child does. */
+export const endingItsJobs = (child: ChildProcess): ChildProcess =>
+  child.once("exit", () => {
+    const { pid } = child
+    if (pid !== undefined && !isWindows) signalAll([-pid, ...inSessionOf(pid)], "SIGKILL")
+  })
 
 const graceMillis = 1000
 

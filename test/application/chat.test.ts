@@ -150,6 +150,22 @@ it("keeps a chat, and its request for approval, across a restart", async () => {
   expect([model.requests.length, refunds()]).toEqual([4, [2]])
 })
 
+it("shows the diff of a change that waits for approval", async () => {
+  const { open } = await shop(
+    ({ messages }) =>
+      messages.at(-1).role === "tool" ? "Noted" : calls(["Write", { file_path: "note.md", content: "Hi\n" }]),
+    { "agents/assistant.yml": 'prompt: "{prompt}"\ntools: [Write]' },
+  )
+  const page = open()
+  await page.say("Take a note")
+  expect(page.lastMessage!.parts.at(-1)).toMatchObject({
+    type: "data-diff",
+    data: expect.stringContaining("+Hi"),
+  })
+  await page.answer(true)
+  expect(page.shown[1]).toEqual(["Write: output-available", "Noted"])
+})
+
 it("tells the model of a refusal, which a later approval does not undo", async () => {
   const { open, refunds } = await shop()
   const page = open()

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process"
 import { linkSync, readdirSync, symlinkSync } from "node:fs"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { agent } from "../support/agents.ts"
-import { type Files, type Project, project } from "../support/project.ts"
+import { type Files, type Project, project, repository } from "../support/project.ts"
 
 const secret = "Canary"
 
@@ -279,6 +279,12 @@ describe("what runs as code", () => {
       "web/package.json",
     ])
       expect(await p.run("Write", { file_path, content: "x" })).toBe(`Created ${file_path}`)
+  })
+
+  it("nor is featuresmith itself, where it is linked from within the workspace", async () => {
+    const p = project({ "featuresmith.yml": `workspace: { folder: ${JSON.stringify(repository)} }` })
+    for (const file_path of ["package.json", "dist/bin.js", "builtin/actions/Bash.js"])
+      expect(await why(p, "Edit", { file_path, old_string: secret, new_string: "" })).toContain("never write")
   })
 
   it("a folder with no project cannot be given one", async () => {

@@ -220,7 +220,7 @@ describe("Glob", () => {
     expect(await names(p, "**")).toEqual([".gitignore", ...kept, "sub/.gitignore"].sort())
     expect((await p.run("Grep", { pattern: "needle" })).split("\n")).toEqual(kept)
     expect([await names(p, "out/*"), await names(p, "**", "node_modules")]).toEqual([
-      ["out/x"],
+      ["out/x", "out/y.log"],
       ["node_modules/m/i"],
     ])
     p.write({ "featuresmith.yml": "workspace: { folder: sub/out }" })
@@ -368,12 +368,14 @@ describe("Bash", () => {
     const p = project()
     const background = "sleep 600 >/dev/null 2>&1 & echo $! >> pids"
     await p.run("Bash", { command: background })
+    if (process.platform === "linux")
+      await p.run("Bash", { command: `set -m; ${background.replace("pids", "jobs")}` })
     expect(await why(p, "Bash", { command: `${background}; echo so far; wait`, timeout: 1500 })).toMatch(
       /stopped after 1500 ms:\nso far/,
     )
     const started = Effect.promise(() => eventually(() => p.lines("pids").length).toBe(3))
     await p.use(Effect.race(Features.run("Bash", { command: `${background}; wait` }), started))
-    await expectEnded(p.lines("pids"))
+    await expectEnded([...p.lines("pids"), ...p.lines("jobs")])
   })
 
   it("inherits no secret that the config, an MCP server or the .env names", async () => {

@@ -1,12 +1,12 @@
 /** `Bash`: one command in a fresh shell. */
 import * as Effect from "effect/Effect"
+import * as Result from "effect/Result"
 import { spawn } from "node:child_process"
 import { ShellError } from "../../core/errors.ts"
 import { raiseLimit } from "../../core/limits.ts"
 import { wholeText } from "../../core/text.ts"
-import * as Result from "effect/Result"
 import { statOf } from "../../platform/files.ts"
-import { endingItsGroup, inOwnGroup, isWindows, type ProcessesShape } from "../../platform/processes.ts"
+import { endingItsJobs, inOwnGroup, isWindows, type ProcessesShape } from "../../platform/processes.ts"
 import { runProcess, runVariables, withoutFinalNewline } from "../action/process.ts"
 import type { Call, Running } from "../call.ts"
 import { environmentFor } from "./environment.ts"
@@ -61,7 +61,7 @@ export const runBash = (input: BashInput, workspace: Workspace, call: Call): Run
       return new ShellError({ feature: "Bash", message, exitCode, signal, stdout, stderr: "" })
     }
     const start = (processes: ProcessesShape) =>
-      endingItsGroup(processes.start(() => spawn(program, args, { ...inOwnGroup, cwd: workspace.root, env })))
+      endingItsJobs(processes.start(() => spawn(program, args, { ...inOwnGroup, cwd: workspace.root, env })))
     return runProcess(
       {
         name: "the command",

@@ -21,7 +21,7 @@ export const isIgnored = (ignores: Ignores, path: string, isFolder: boolean): bo
     .map(({ folder, rules }) => rules.test(wayTo(path, folder, isFolder)))
     .find(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false
 
-/** An outer rule against the folder itself no longer counts: it has been overruled, or the folder was asked for. */
+/** An outer rule against the folder itself no longer counts: an inner one has overruled it. */
 export const entering = (outer: Ignores, inner: string, limits: Limits): Ignores => {
   const kept = outer.map(({ folder, rules }) => {
     const way = wayTo(inner, folder, true)
@@ -38,6 +38,10 @@ export const entering = (outer: Ignores, inner: string, limits: Limits): Ignores
 export const ignoresAt = (folder: string, root: string, limits: Limits): Ignores => {
   const git = findUp(root, ".git")
   const top = git ? dirname(git) : root
-  const down = (to: string): Ignores => entering(to === top ? [] : down(dirname(to)), to, limits)
+  const down = (to: string): Ignores => {
+    const outer = to === top ? [] : down(dirname(to))
+    // Whoever asks for an ignored folder wants what git would not: a package's dist/, say.
+    return entering(isIgnored(outer, to, true) ? [] : outer, to, limits)
+  }
   return down(folder)
 }

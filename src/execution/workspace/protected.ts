@@ -50,7 +50,7 @@ const byPlace = (config: Config): Array<readonly [string, ReadonlyArray<string>]
       [
         process.execPath,
         process.argv[1] ?? "",
-        ...ours.flatMap((home) => [join(home, "dist"), join(home, "python")]),
+        ...ours.flatMap((home) => ["dist", "python", "package.json"].map((name) => join(home, name))),
       ],
     ],
   ]
