@@ -40,6 +40,17 @@ export const showDuration = (millis: number): string => {
     : `${Math.floor(millis / 60_000)} min ${Math.floor((millis % 60_000) / 1000)} s`
 }
 
+export const showCost = (dollars: number): string => `$${Number(dollars.toPrecision(3))}`
+
+export const showUsage = ({ inputTokens, outputTokens, cachedTokens, cost }: Usage): string =>
+  `${inputTokens} + ${outputTokens} tokens${cachedTokens ? `, ${cachedTokens} cached` : ""}${cost === undefined ? "" : `, ${showCost(cost)}`}`
+
+/** Text as it is, and anything else as JSON: on one line if that is short. */
+export const showReadably = (value: unknown): string => {
+  const line = showValue(value)
+  return line === value || line.length <= 100 ? line : showJson(value, 2)
+}
+
 /** One line, cut to fit. */
 export const clip = (text: string, width: number): string => {
   const line = inert(text.replace(/\s+/g, " ").trim())

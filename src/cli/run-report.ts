@@ -1,11 +1,10 @@
 /** Recorded runs, their timelines and plans, for people. */
 import * as Effect from "effect/Effect"
-import type { Usage } from "../core/result.ts"
 import { changedIn, type PlanLine } from "../durable/plan.ts"
 import type { RunDetail } from "../durable/runs.ts"
 import type { Trace } from "../durable/timeline.ts"
 import { describeWaiting } from "./approvals.ts"
-import { inert, note, paint, paintOut, print, printJson, showDuration, table } from "./output.ts"
+import { inert, note, paint, paintOut, print, printJson, showDuration, showUsage, table } from "./output.ts"
 
 const colours = {
   done: "green",
@@ -25,9 +24,6 @@ const colours = {
 export const showStatus = (status: keyof typeof colours): string => paintOut(colours[status], status)
 // Swedish writes local time as ISO 8601 does.
 export const showTime = (millis: number): string => new Date(millis).toLocaleString("sv-SE")
-
-export const showUsage = ({ inputTokens, outputTokens, cachedTokens, cost }: Usage): string =>
-  `${inputTokens} + ${outputTokens} tokens${cachedTokens ? `, ${cachedTokens} cached` : ""}${cost === undefined ? "" : `, $${Number(cost.toPrecision(3))}`}`
 
 const timelineRow = ({ kind, name, label, depth, status, millis, tokens, error }: Trace): Array<string> => [
   inert(`${"  ".repeat(depth - 1)}${label && label !== name ? `${label}: ` : ""}${kind} ${name}`),
