@@ -2,7 +2,8 @@
 import * as Effect from "effect/Effect"
 import { relative } from "node:path"
 import { stripVTControlCharacters, styleText } from "node:util"
-import { inert, showJson } from "../core/text.ts"
+import type { Usage } from "../core/result.ts"
+import { inert, showJson, showValue } from "../core/text.ts"
 import { isInside } from "../platform/files.ts"
 
 /** Taken before `divertStdout` can replace it. */
