@@ -7,6 +7,7 @@ arguments:
   type: { description: Its kind, required: true, enum: [agent, workflow, action, adaptater, cmd, command, skill] }
 output: { type: string }
 */
+import * as Effect from "effect/Effect"
 import { action as quoted } from "./read-feature.js"
 
-export const action = (args) => JSON.parse(quoted(args))
+export const action = (args) => Effect.map(quoted(args), (source) => JSON.parse(source))

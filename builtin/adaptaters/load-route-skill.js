@@ -9,8 +9,8 @@ import { Skills } from "featuresmith"
 export const action = ({ text = "", cmdArgs = [] }) => {
   const request = cmdArgs.prompt ?? Object.values(cmdArgs).join(" ")
   const [name = ""] = text.match(/[\p{L}\p{N}_]+(?:[.-][\p{L}\p{N}_]+)*/u) ?? []
-  return Skills.use((skills) => skills.read(name)).pipe(
-    Effect.map((instructions) => ({ prompt: `${instructions}\n\n${request}` })),
+  return Skills.use((skills) => skills.load(name)).pipe(
+    Effect.map((skill) => ({ prompt: `${skill.text}\n\n${request}` })),
     Effect.catchTag("FeatureNotFound", () => Effect.succeed({ prompt: request })),
   )
 }

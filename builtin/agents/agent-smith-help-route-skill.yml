@@ -6,6 +6,8 @@ prompt: |-
 
   The request: {prompt}
 template:
-  system: Reply with the skill's name alone, or with "none" if no skill fits. Do not carry the request out.
+  system: >-
+    If no listed skill fits, search with find-skill. Reply with the skill's name alone, or with "none" if no
+    skill fits. Do not carry the request out.
 skills: auto
 inferParams: { temperature: 0 }

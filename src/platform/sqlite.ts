@@ -2,6 +2,7 @@
 import type * as SqliteClient from "@effect/sql-sqlite-node/SqliteClient"
 import * as Effect from "effect/Effect"
 import * as Reactivity from "effect/reactivity/Reactivity"
+import * as Scheduler from "effect/Scheduler"
 import type * as Scope from "effect/Scope"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
@@ -28,6 +29,10 @@ export const inFile =
       Effect.mapError((cause) => storageError(path, cause)),
       Effect.withTracerEnabled(false),
     )
+
+/** For a transaction on a connection of its own. Another fiber's wait for the lock would block the thread that holds it. */
+export const withoutYielding = <A, E, R>(effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+  Effect.provideService(effect, Scheduler.PreventSchedulerYield, true)
 
 export const formatVersion = (sql: Sql): Effect.Effect<number, SqlError> =>
   Effect.map(sql<{ user_version: number }>`PRAGMA user_version`, ([row]) => row?.user_version ?? 0)

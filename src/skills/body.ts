@@ -1,13 +1,15 @@
 /** A skill's instructions and bundled files, read when they are asked for. */
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import { dirname, relative, resolve } from "node:path"
+import { dirname, join, relative, resolve, sep } from "node:path"
 import { FeatureNotFound } from "../core/errors.ts"
 import { messageOf } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import { splitFrontMatter } from "../definition/front-matter.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { isHidden, isInside, readText, realPath, statOf, visibleFiles } from "../platform/files.ts"
+import { isSkill } from "./reach.ts"
+import type { LoadedSkill } from "./service.ts"
 
 export const readSkillBody = ({ sources }: Catalog, skill: Feature): Result.Result<string, FeatureNotFound> =>
   Result.mapBoth(sources.text(skill.path), {
@@ -25,22 +27,59 @@ export const readSkillBody = ({ sources }: Catalog, skill: Feature): Result.Resu
 export const skillBody = (catalog: Catalog, skill: Feature): Effect.Effect<string, FeatureNotFound> =>
   Effect.suspend(() => Effect.fromResult(readSkillBody(catalog, skill)))
 
-/** Never a file outside the skill's folder, by `..` or by a link, nor a hidden one such as `.env`. */
-export const readBundledFile = (
+const listedAtMost = 50
+
+export interface SkillFolder {
+  readonly path: string
+  /** Never a file outside the folder, by `..` or by a link, nor a hidden one such as `.env`. */
+  readonly read: (file: string) => Result.Result<string, string>
+  readonly list: () => Pick<LoadedSkill, "files" | "unlisted">
+}
+
+/** The folders, within a skill's own, of skills that a model may not use. */
+const withheldIn = ({ election }: Catalog, skill: Feature): Array<string> => {
+  const prefix = dirname(skill.path) + sep
+  return election.entries
+    .filter(({ file }) => file.path.startsWith(prefix))
+    .filter(({ feature }) => isSkill(feature) && feature.disableModelInvocation)
+    .map(({ file }) => realPath(dirname(file.path)))
+}
+
+const depthOf = (way: string): number => way.split(sep).length
+
+export const folderOf = (
   catalog: Catalog,
   skill: Feature,
-  file: string,
-): Result.Result<string, string> => {
+  reader: "model" | "program",
+): Result.Result<SkillFolder, string> => {
   const unpacked = Result.try({ try: () => catalog.sources.bundle?.unpack(skill.path), catch: messageOf })
   if (Result.isFailure(unpacked)) return Result.fail(unpacked.failure)
   if (!statOf(skill.path)) return Result.fail(`${skill.path} is gone`)
   const folder = realPath(dirname(skill.path))
-  const path = resolve(folder, file)
-  const real = isInside(folder, path) && statOf(path) ? realPath(path) : undefined
-  if (real !== undefined && isInside(folder, real) && !isHidden(relative(folder, real))) {
-    return Result.mapError(readText(real, catalog.config.limits), ({ message }) => `${file}: ${message}`)
+  const withheld = reader === "model" ? withheldIn(catalog, skill) : []
+  const isShown = (path: string): boolean =>
+    isInside(folder, path) &&
+    !isHidden(relative(folder, path)) &&
+    !withheld.some((each) => isInside(each, path))
+
+  const list: SkillFolder["list"] = () => {
+    // A subfolder that cannot be read must not keep the instructions from their reader.
+    const found = Result.getOrElse(
+      Result.try(() => visibleFiles(folder)),
+      () => [],
+    )
+    const files = found
+      .filter((way) => way.toLowerCase() !== "skill.md" && isShown(join(folder, way)))
+      .sort((a, b) => depthOf(a) - depthOf(b))
+    return { files: files.slice(0, listedAtMost), unlisted: Math.max(files.length - listedAtMost, 0) }
   }
-  return Result.fail(
-    `The skill "${skill.name}" has no file "${file}" in its folder. It has: ${visibleFiles(folder).slice(0, 50).join(", ")}`,
-  )
+  const read: SkillFolder["read"] = (file) => {
+    const path = resolve(folder, file)
+    const real = isInside(folder, path) && statOf(path) ? realPath(path) : undefined
+    if (real !== undefined && isShown(real))
+      return Result.mapError(readText(real, catalog.config.limits), ({ message }) => `${file}: ${message}`)
+    const others = ["SKILL.md", ...list().files].join(", ")
+    return Result.fail(`The skill "${skill.name}" has no file "${file}" in its folder. It has: ${others}`)
+  }
+  return Result.succeed({ path: folder, read, list })
 }

@@ -1,61 +1,19 @@
-/** New skills, and the evidence that raises their confidence. Evidence is the user's data, in `evidence.db`. */
+/** New skills, and the evidence that raises their confidence. */
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
 import { lstatSync, readFileSync } from "node:fs"
 import { join, sep } from "node:path"
 import { type InvalidInput, invalidInput, type StorageError } from "../core/errors.ts"
 import { cleanText } from "../core/source.ts"
-import { type Confidence, confidences, type Feature, type Skill } from "../definition/feature.ts"
+import type { Confidence, Feature, Skill } from "../definition/feature.ts"
 import { isStandardName, readSkill } from "../definition/skill.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import type { Config } from "../discovery/config.ts"
 import { errorCode, realPath, statOf, storageError, writeAtomically } from "../platform/files.ts"
-import { inFile, type Migrations, openStore, type Sql } from "../platform/sqlite.ts"
+import { inFile } from "../platform/sqlite.ts"
 import { type NewSkill, skillText, withConfidence } from "./edit.ts"
+import { ifAny, logChange, promotionsIn, withEvidence } from "./evidence.ts"
 import { SkillExists, type Standing } from "./service.ts"
-
-const migrations: Migrations = [
-  [
-    "CREATE TABLE IF NOT EXISTS evidence (skill TEXT NOT NULL, run TEXT NOT NULL, note TEXT, at INTEGER NOT NULL, PRIMARY KEY (skill, run))",
-    // For skills whose files are not ours to write.
-    "CREATE TABLE IF NOT EXISTS promotion (skill TEXT PRIMARY KEY, confidence TEXT NOT NULL)",
-  ],
-]
-
-const evidencePath = (config: Config): string => join(config.stateDirectory, "evidence.db")
-
-/** One write transaction, which also keeps two processes from editing a skill's file at once. */
-const withEvidence = <A, E>(
-  config: Config,
-  use: (sql: Sql) => Effect.Effect<A, E>,
-): Effect.Effect<A, StorageError> =>
-  Effect.flatMap(openStore(evidencePath(config), migrations), (sql) => sql.withTransaction(use(sql))).pipe(
-    Effect.scoped,
-    inFile(evidencePath(config)),
-  )
-
-const ifAny = <A, E>(
-  config: Config,
-  none: A,
-  use: (sql: Sql) => Effect.Effect<A, E>,
-): Effect.Effect<A, StorageError> =>
-  statOf(evidencePath(config)) ? withEvidence(config, use) : Effect.succeed(none)
-
-export const highest = (...levels: ReadonlyArray<Confidence | undefined>): Confidence =>
-  confidences.findLast((level) => levels.includes(level)) ?? "low"
-
-const decodePromotions = Schema.decodeUnknownEffect(
-  Schema.Array(Schema.Struct({ skill: Schema.String, confidence: Schema.Literals(confidences) })),
-)
-
-const promotionsIn = (sql: Sql) =>
-  Effect.map(
-    Effect.flatMap(sql`SELECT skill, confidence FROM promotion`, decodePromotions),
-    (rows) => new Map(rows.map((row) => [row.skill, row.confidence])),
-  )
-
-export const promotions = (config: Config): Effect.Effect<ReadonlyMap<string, Confidence>, StorageError> =>
-  ifAny(config, new Map<string, Confidence>(), promotionsIn)
+import { highest } from "./skill.ts"
+import { forgetTasks, keepTask } from "./tasks.ts"
 
 /** Returns the new skill's key. */
 export const learn: (
@@ -99,28 +57,36 @@ export const learn: (
     catch: (cause) => (errorCode(cause) === "EEXIST" ? exists(path) : storageError(path, cause)),
   })
   // What was said of a deleted skill of this name says nothing of this one.
-  yield* ifAny(config, [], (sql) =>
-    Effect.andThen(
+  yield* ifAny(config, undefined, (sql) =>
+    Effect.all([
       sql`DELETE FROM evidence WHERE skill = ${id}`,
       sql`DELETE FROM promotion WHERE skill = ${id}`,
-    ),
+      logChange(sql, id),
+    ]).pipe(sql.withTransaction),
   )
+  yield* forgetTasks(config, { skill: id })
   return id
 })
 
-export type Grounds =
-  | { readonly runId: string; readonly note?: string | undefined }
-  | { readonly to: Confidence }
+/** A confirmation, or a promotion `to` a level. */
+export interface Grounds {
+  readonly runId?: string | undefined
+  readonly note?: string | undefined
+  readonly task?: string | undefined
+  readonly to?: Confidence
+}
 
+/** One write transaction, which also keeps two processes from editing the file at once. */
 export const raise = (
   { config, election, sources }: Catalog,
   { name, path, confidence: embedded }: Feature<Skill>,
-  grounds: Grounds,
+  { runId, note, task, to }: Grounds,
 ): Effect.Effect<Standing, StorageError> =>
   withEvidence(config, (sql) =>
     Effect.gen(function* () {
-      if ("runId" in grounds)
-        yield* sql`INSERT OR IGNORE INTO evidence VALUES (${name}, ${grounds.runId}, ${grounds.note ?? null}, ${Date.now()})`
+      if (task !== undefined) yield* keepTask(sql, name, task, runId)
+      if (runId !== undefined)
+        yield* sql`INSERT OR IGNORE INTO evidence VALUES (${name}, ${runId}, ${note ?? null}, ${Date.now()})`
       const runs = (yield* sql`SELECT run FROM evidence WHERE skill = ${name}`).length
       const earned =
         runs >= config.confidence.high ? "high" : runs >= config.confidence.medium ? "medium" : "low"
@@ -133,7 +99,7 @@ export const raise = (
         text === undefined ? embedded : inFileNow(text),
         (yield* promotionsIn(sql)).get(name),
       )
-      const confidence = highest(before, earned, "to" in grounds ? grounds.to : undefined)
+      const confidence = highest(before, earned, to)
       if (confidence !== before) {
         const edited = text && withConfidence(text, confidence)
         const ours =
@@ -141,8 +107,12 @@ export const raise = (
           !realPath(path).includes(`${sep}node_modules${sep}`)
         if (edited && ours && inFileNow(edited) === confidence)
           yield* inFile(path)(Effect.sync(() => writeAtomically(path, edited)))
-        else yield* sql`REPLACE INTO promotion VALUES (${name}, ${confidence})`
+        else
+          yield* Effect.andThen(
+            sql`REPLACE INTO promotion VALUES (${name}, ${confidence})`,
+            logChange(sql, name),
+          )
       }
-      return { name, confidence, runs, promoted: confidence !== before }
-    }),
+      return { name, confidence, runs, promoted: confidence !== before, ...(task !== undefined && { task }) }
+    }).pipe(sql.withTransaction),
   )

@@ -2,34 +2,32 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import { type FeatureNotFound, type HttpError, invalidInput } from "../core/errors.ts"
-import type { Confidence, Feature, Skill } from "../definition/feature.ts"
+import { FeatureNotFound, type HttpError, invalidInput } from "../core/errors.ts"
+import { didYouMean } from "../core/suggest.ts"
+import type { Feature, Skill } from "../definition/feature.ts"
 import { type Catalog, notFound } from "../discovery/catalog.ts"
 import type { ProjectShape } from "../discovery/project.ts"
 import type { Backends } from "../model/backends.ts"
 import { lazyImport } from "../platform/lazy.ts"
-import { readBundledFile, readSkillBody, skillBody } from "./body.ts"
+import { folderOf, skillBody } from "./body.ts"
+import { definitionOf, setOf } from "./catalog-set.ts"
 import { NewSkill } from "./edit.ts"
-import { type Grounds, highest, learn, promotions, raise } from "./learning.ts"
-import { asMatch, type Ranked, type SearchOptions, SkillSet } from "./search.ts"
+import { followEvidence } from "./experience.ts"
+import { type Grounds, learn, raise } from "./learning.ts"
+import { isForModels, isSkill, ListedSkills } from "./reach.ts"
+import { asMatch, asPromoted, rank, type Ranked, type Ranking } from "./search.ts"
 import type { SkillsShape } from "./service.ts"
-import { describeSkill, type SkillDefinition } from "./skill.ts"
+import type { Card, SkillSet } from "./set.ts"
+import { asKept, forgetTasks, listTasks } from "./tasks.ts"
 
-const embeddings = lazyImport(() => import("./vectors.ts"))
+const meaning = lazyImport(() => import("./meaning.ts"))
 
 const offeredAtMost = 3
+const foundAtMost = 5
 
 const decodeNewSkill = Schema.decodeUnknownEffect(NewSkill, { errors: "all" })
 
-const isSkill = (feature: Feature | undefined): feature is Feature<Skill> => feature?.form === "skill"
-
-const definitionOf = (catalog: Catalog, skill: Feature<Skill>, promoted?: Confidence): SkillDefinition => ({
-  ...describeSkill(skill.name, skill),
-  confidence: highest(skill.confidence, promoted),
-  get content() {
-    return Result.getOrElse(readSkillBody(catalog, skill), () => "")
-  },
-})
+const forModels = ({ disableModelInvocation }: Card): boolean => !disableModelInvocation
 
 const find = (catalog: Catalog, name: string): Effect.Effect<Feature<Skill>, FeatureNotFound> => {
   const id = { kind: "skill", name: name.normalize() } as const
@@ -37,50 +35,57 @@ const find = (catalog: Catalog, name: string): Effect.Effect<Feature<Skill>, Fea
   return isSkill(skill) ? Effect.succeed(skill) : Effect.fail(notFound(catalog, id))
 }
 
+/** Not even its hints name a skill that a model may not use. */
+const findForModel = (catalog: Catalog, name: string): Effect.Effect<Feature<Skill>, FeatureNotFound> => {
+  const refuse = (message: string) =>
+    Effect.fail(new FeatureNotFound({ feature: name, kind: "skill", diagnostics: [], message }))
+  if (catalog.election.winners.skill.has(name.normalize())) {
+    return Effect.tap(find(catalog, name), ({ disableModelInvocation }) =>
+      disableModelInvocation
+        ? refuse(`The skill "${name}" has disable-model-invocation, so only a person or a program can use it`)
+        : Effect.void,
+    )
+  }
+  const others = catalog
+    .features("skill")
+    .filter(isForModels)
+    .map((skill) => skill.name)
+  return refuse([`No skill is named "${name}"`, didYouMean(name, others) ?? []].flat().join("; "))
+}
+
+const asInputOf = <A>(skill: Feature, result: Result.Result<A, string>) =>
+  Effect.fromResult(Result.mapError(result, (why) => invalidInput(skill, why)))
+
 export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backends: Backends): SkillsShape => {
-  const { redact } = current().config.secrets
+  const { secrets } = current().config
+  const { redact } = secrets
   const sets = new WeakMap<Catalog, SkillSet>()
-  const vectors = new WeakMap<SkillSet, Array<Float32Array>>()
+  const experienceOf = followEvidence()
 
-  const setOf = Effect.fnUntraced(function* (catalog: Catalog) {
-    const known = sets.get(catalog)
-    if (known) return known
-    // Confidence only nudges a ranking, so a store that cannot be read does not stop a search.
-    const promoted = yield* Effect.orElseSucceed(
-      promotions(catalog.config),
-      () => new Map<string, Confidence>(),
-    )
-    const skills = new Map(
-      catalog
-        .features("skill")
-        .filter(isSkill)
-        .map((skill) => [skill.name, skill]),
-    )
-    const definitions = Array.from(skills.values(), (skill) =>
-      definitionOf(catalog, skill, promoted.get(skill.name)),
-    )
-    const set = new SkillSet(definitions, ({ id }) => skills.get(id)?.outline ?? "")
+  const newest = Effect.gen(function* () {
+    const catalog = current()
+    const set = sets.get(catalog) ?? (yield* setOf(catalog))
     sets.set(catalog, set)
-    return set
+    return { catalog, set, experience: yield* experienceOf(catalog.config) }
   })
 
-  const rank: (
-    catalog: Catalog,
-    task: string,
-    options: SearchOptions,
-  ) => Effect.Effect<Array<Ranked>, HttpError> = Effect.fnUntraced(function* (catalog, task, options) {
-    const { config } = catalog
-    const set = yield* setOf(catalog)
-    if (config.embeddings === undefined || set.skills.length === 0 || task.trim() === "")
-      return set.rank(task, options)
-    const { model, backend = config.defaultBackend } = config.embeddings
-    const { similarities, vectorsOf } = yield* embeddings
-    const transport = yield* backends.transport(backend)
-    const texts = (): Array<string> => set.skills.map((skill) => `${skill.name}: ${set.summaryOf(skill)}`)
-    const known = vectors.get(set) ?? (yield* vectorsOf(texts(), model, transport, config))
-    vectors.set(set, known)
-    return set.rank(task, options, yield* similarities(task, known, model, transport))
-  })
+  const ranked: (task: string, ranking: Ranking) => Effect.Effect<Array<Ranked>, HttpError> =
+    Effect.fnUntraced(function* (task, ranking) {
+      const { catalog, set, experience } = yield* newest
+      const { embeddings, defaultBackend } = catalog.config
+      if (embeddings === undefined || set.cards.length === 0 || task.trim() === "")
+        return rank(set, task, { ...ranking, experience })
+      const { model, backend = defaultBackend } = embeddings
+      const transport = yield* backends.transport(backend)
+      const similarities = yield* (yield* meaning).similarities(
+        redact(task),
+        catalog,
+        experience.tasks,
+        model,
+        transport,
+      )
+      return rank(set, task, { ...ranking, experience, similarities })
+    })
 
   const strengthen = Effect.fnUntraced(function* (name: string, grounds: Grounds) {
     const catalog = current()
@@ -90,23 +95,38 @@ export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backend
   })
 
   return {
-    offer: Effect.fnUntraced(function* (task, role) {
-      const ranked = yield* rank(current(), task, { role })
-      return ranked
-        .filter(({ fits }) => fits)
-        .slice(0, offeredAtMost)
-        .map(asMatch)
-    }),
     match: (task, role) =>
-      Effect.suspend(() => Effect.map(setOf(current()), (set) => set.triggers.match(task, role))),
-    search: (task, options = {}) =>
-      Effect.suspend(() => Effect.map(rank(current(), task, options), (ranked) => ranked.map(asMatch))),
+      Effect.map(newest, ({ set, experience }) =>
+        set.match(task, role).map((match) => asPromoted(match, experience)),
+      ),
+    search: (task, { role, limit } = {}) =>
+      Effect.map(ranked(task, { role, limit }), (found) => found.map(asMatch)),
+    offer: (task, role) =>
+      Effect.map(ranked(task, { role, among: forModels }), (found) =>
+        found
+          .filter(({ fits }) => fits)
+          .slice(0, offeredAtMost)
+          .map(asMatch),
+      ),
+    find: Effect.fnUntraced(function* (task) {
+      const listed = yield* ListedSkills
+      const among = (card: Card): boolean => forModels(card) && (listed?.includes(card.id) ?? true)
+      return (yield* ranked(task, { limit: foundAtMost, among })).map(asMatch)
+    }),
+    load: Effect.fnUntraced(function* (name, file) {
+      const catalog = current()
+      const skill = yield* findForModel(catalog, name)
+      const folder = yield* asInputOf(skill, folderOf(catalog, skill, "model"))
+      const text = file ? yield* asInputOf(skill, folder.read(file)) : yield* skillBody(catalog, skill)
+      return { text, folder: folder.path, ...folder.list() }
+    }),
     read: Effect.fnUntraced(function* (name, file) {
       const catalog = current()
       const skill = yield* find(catalog, name)
       if (!file) return yield* skillBody(catalog, skill)
-      return yield* Effect.fromResult(
-        Result.mapError(readBundledFile(catalog, skill, file), (why) => invalidInput(skill, why)),
+      return yield* asInputOf(
+        skill,
+        Result.flatMap(folderOf(catalog, skill, "program"), ({ read }) => read(file)),
       )
     }),
     learn: Effect.fnUntraced(function* (given) {
@@ -124,10 +144,21 @@ export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backend
       )
       return { ...definitionOf(catalog, learned), path: learned.path }
     }),
-    confirm: (name, { runId, note }) =>
-      runId.trim() === ""
-        ? Effect.fail(invalidInput({ kind: "skill", name }, "evidence needs the id of its run"))
-        : strengthen(name, { runId, note: note && redact(note) }),
+    confirm: (name, { runId, note, task: given = "" }) => {
+      const task = asKept(given, secrets)
+      return (runId ?? task ?? "").trim() === ""
+        ? Effect.fail(invalidInput({ kind: "skill", name }, "evidence needs the id of its run, or a task"))
+        : strengthen(name, { runId, task, note: note && redact(note) })
+    },
+    tasks: (filter = {}) => Effect.suspend(() => listTasks(current().config, filter)),
+    forget: Effect.fnUntraced(function* (filter) {
+      if (filter !== "all" && (filter.skill ?? filter.id ?? filter.runId) === undefined)
+        return yield* invalidInput(
+          { kind: "skill", name: "forget" },
+          'name a skill, an id or a run, or say "all"',
+        )
+      return yield* forgetTasks(current().config, filter === "all" ? {} : filter)
+    }),
     promote: (name, to = "high") => strengthen(name, { to }),
   }
 }

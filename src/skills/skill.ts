@@ -1,5 +1,5 @@
 /** A skill as programs see it: Squad's shape, with what Squad's loader drops. */
-import type { Confidence, Skill } from "../definition/feature.ts"
+import { type Confidence, confidences, type Skill } from "../definition/feature.ts"
 
 export interface SkillDefinition {
   /** The folder's name. */
@@ -14,6 +14,10 @@ export interface SkillDefinition {
   tags?: Array<string> | undefined
   /** Always set on a skill that was read from a file. */
   confidence?: Confidence | undefined
+  /** Tasks that it is right for. */
+  examples?: Array<string> | undefined
+  /** Only a person or a program may use it. */
+  disableModelInvocation?: boolean | undefined
 }
 
 export interface SkillMatch {
@@ -22,6 +26,9 @@ export interface SkillMatch {
   score: number
   reason: string
 }
+
+export const highest = (...levels: ReadonlyArray<Confidence | undefined>): Confidence =>
+  confidences.findLast((level) => levels.includes(level)) ?? "low"
 
 export const describeSkill = (id: string, skill: Skill): Omit<SkillDefinition, "content"> => ({
   id,
@@ -32,4 +39,6 @@ export const describeSkill = (id: string, skill: Skill): Omit<SkillDefinition, "
   description: skill.description,
   tags: [...skill.tags],
   confidence: skill.confidence,
+  ...(skill.examples && { examples: [...skill.examples] }),
+  ...(skill.disableModelInvocation && { disableModelInvocation: true }),
 })

@@ -69,7 +69,7 @@ describe("skills in agents", () => {
     ])
   })
 
-  it("are offered by fit under skills: auto, and not at all when none fits", async () => {
+  it("are offered by fit under skills: auto, and not listed when none fits", async () => {
     const server = await modelServer(["ok"])
     const p = project({
       ...server.config("", extraFolder),

@@ -102,3 +102,12 @@ it("keeps the evidence for skills, and their promotions", async () => {
     { skill: { id: "packed", confidence: "high" } },
   ])
 })
+
+it("migrates the evidence whole, and keeps tasks beside it", async () => {
+  const { p } = await upgraded()
+  const rows = () => ["evidence", "promotion"].map((table) => p.sql(`SELECT * FROM ${table}`, "evidence.db"))
+  const before = rows()
+  await p.cli(["skills", "confirm", "bisect", "--task", "zanzibar"])
+  expect(await p.json(["skills", "search", "zanzibar"])).toMatchObject([{ skill: { id: "bisect" } }])
+  expect(rows()).toEqual(before)
+})

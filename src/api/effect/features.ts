@@ -30,6 +30,7 @@ import { Processes } from "../../platform/processes.ts"
 import { Skills } from "../../skills/service.ts"
 import type { Asking } from "./ask.ts"
 import { type LayerOptions, openLayer } from "./open.ts"
+import { withRecordedTasks } from "./recorded-task.ts"
 import { lazyRuns } from "./services.ts"
 
 const asking = lazyImport(() => import("./ask.ts"))
@@ -133,26 +134,31 @@ const pickServices = Context.pick(
   DefaultTracer,
 )
 
-/** `Features` and `Runs`, over the services that their runs use. */
-export const featuresLayer: Layer.Layer<Features | Runs, never, RunServices> = Layer.effectContext(
+/** `Features` and `Runs`, over the services that their runs use, and `Skills` that can read those runs. */
+export const featuresLayer: Layer.Layer<Features | Runs | Skills, never, RunServices> = Layer.effectContext(
   Effect.gen(function* () {
     const given = pickServices(yield* Effect.context<RunServices>())
     const { catalog } = Context.get(given, Project)
     const { config } = catalog()
     const runs = yield* lazyRuns(() => all)
-    const own: Context.Context<Features | Runs> = Context.add(Context.make(Runs, runs), Features, {
-      run: runnerOn(() => all),
-      ask: (given) =>
-        within(
-          all,
-          Effect.flatMap(asking, ({ askInCode }) => askInCode(given)),
-        ),
-      record: runs.record,
-      roots: config.roots.map(({ path }) => path),
-      index: indexPath(config),
-      list: (kind) => Effect.sync(() => catalog().features(kind).map(summaryOf)),
-      diagnostics: Effect.map(checking, ({ diagnosticsOf }) => diagnosticsOf(catalog())),
-    })
+    const skills = Context.make(Skills, withRecordedTasks(Context.get(given, Skills), runs))
+    const own: Context.Context<Features | Runs | Skills> = Context.add(
+      Context.add(skills, Runs, runs),
+      Features,
+      {
+        run: runnerOn(() => all),
+        ask: (given) =>
+          within(
+            all,
+            Effect.flatMap(asking, ({ askInCode }) => askInCode(given)),
+          ),
+        record: runs.record,
+        roots: config.roots.map(({ path }) => path),
+        index: indexPath(config),
+        list: (kind) => Effect.sync(() => catalog().features(kind).map(summaryOf)),
+        diagnostics: Effect.map(checking, ({ diagnosticsOf }) => diagnosticsOf(catalog())),
+      },
+    )
     const all = Context.merge(given, own)
     return own
   }),

@@ -64,7 +64,15 @@ export { workspaceAction } from "../../execution/workspace/action.ts"
 export { Model, type ModelReply, type ModelRequest, type ModelShape } from "../../model/model.ts"
 export type { Processes } from "../../platform/processes.ts"
 export type { NewSkill } from "../../skills/edit.ts"
-export { SkillExists, Skills, type Standing } from "../../skills/service.ts"
+export {
+  type Confirmation,
+  type KeptTask,
+  type LoadedSkill,
+  SkillExists,
+  Skills,
+  type Standing,
+  type TaskFilter,
+} from "../../skills/service.ts"
 export type { SkillDefinition, SkillMatch } from "../../skills/skill.ts"
 export { bind, type Binding, type Builtins, type NeedsOf } from "./binding.ts"
 export type * as Check from "./checks.ts"

@@ -70,7 +70,19 @@ const modelLayer = (given: ReadonlyMap<string, ModelShape>): Layer.Layer<Model |
       return Context.add(
         Context.make(Model, backends.model),
         Skills,
-        forwardingTo(library, ["match", "search", "offer", "read", "learn", "confirm", "promote"]),
+        forwardingTo(library, [
+          "match",
+          "search",
+          "offer",
+          "find",
+          "load",
+          "read",
+          "learn",
+          "confirm",
+          "tasks",
+          "forget",
+          "promote",
+        ]),
       )
     }),
   )

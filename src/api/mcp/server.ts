@@ -25,7 +25,8 @@ import { listen } from "../../execution/observe.ts"
 import { asTool, callAsTool, wireName } from "../../execution/tool.ts"
 import { version } from "../../platform/package.ts"
 import { type JsonSchema, objectSchema } from "../../schema/json-schema.ts"
-import { readBundledFile, readSkillBody } from "../../skills/body.ts"
+import { folderOf, readSkillBody } from "../../skills/body.ts"
+import { isForModels } from "../../skills/reach.ts"
 import { withElicitation } from "./elicit.ts"
 import { type Caller, roundTrips } from "./rounds.ts"
 
@@ -196,13 +197,16 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
       return { description: skill.description, messages: [{ role: "user", content: { type: "text", text } }] }
     })
 
+    // A person picks a prompt, but a client may let its model read any resource.
     server.setRequestHandler("resources/list", () => ({
-      resources: skills().map(({ name, description = name }) => ({
-        uri: skillUri(name),
-        name,
-        description,
-        mimeType: "text/markdown",
-      })),
+      resources: skills()
+        .filter(isForModels)
+        .map(({ name, description = name }) => ({
+          uri: skillUri(name),
+          name,
+          description,
+          mimeType: "text/markdown",
+        })),
     }))
     server.setRequestHandler("resources/templates/list", () => ({
       resourceTemplates: [
@@ -218,11 +222,11 @@ export const serverFactory = ({ catalog, also, variables, run }: Offering): (() 
         .slice(1)
         .map(decodeURIComponent)
       const skill = skillNamed(name)
-      const read =
-        skill &&
-        (file === "SKILL.md"
+      const read = !isForModels(skill)
+        ? undefined
+        : file === "SKILL.md"
           ? Result.mapError(catalog().sources.text(skill.path), String)
-          : readBundledFile(catalog(), skill, file))
+          : Result.flatMap(folderOf(catalog(), skill, "model"), (folder) => folder.read(file))
       if (read === undefined || Result.isFailure(read)) throw new ResourceNotFoundError(uri)
       return {
         contents: [

@@ -1,14 +1,24 @@
 /** Squad's `SkillRegistry`, with relevance search beside its matching. */
 import { outlineOf } from "../../definition/skill.ts"
-import { asMatch, type SearchOptions, SkillSet } from "../../skills/search.ts"
+import { asMatch, rank, type SearchOptions } from "../../skills/search.ts"
+import { indexWords, SkillSet } from "../../skills/set.ts"
 import type { SkillDefinition, SkillMatch } from "../../skills/skill.ts"
+import { indexTriggers } from "../../skills/triggers.ts"
 
 export class SkillRegistry {
   readonly #skills = new Map<string, SkillDefinition>()
   #indexed: SkillSet | undefined
 
   get #set(): SkillSet {
-    return (this.#indexed ??= new SkillSet(this.getAllSkills(), ({ content }) => outlineOf(content)))
+    if (this.#indexed) return this.#indexed
+    const skills = this.getAllSkills()
+    const words = () => indexWords(skills.map((skill) => ({ ...skill, outline: outlineOf(skill.content) })))
+    return (this.#indexed = new SkillSet(
+      skills,
+      (position) => skills[position],
+      indexTriggers(skills),
+      words,
+    ))
   }
 
   get size(): number {
@@ -41,11 +51,11 @@ export class SkillRegistry {
 
   /** Squad's formula: 0.5 for each trigger that starts a word of the task, at most 0.7, and 0.3 for the role. */
   matchSkills(task: string, role?: string): Array<SkillMatch> {
-    return this.#set.triggers.match(task, role)
+    return this.#set.match(task, role)
   }
 
   /** By relevance, for skills with or without triggers. */
   searchSkills(task: string, options: SearchOptions = {}): Array<SkillMatch> {
-    return this.#set.rank(task, options).map(asMatch)
+    return rank(this.#set, task, options).map(asMatch)
   }
 }

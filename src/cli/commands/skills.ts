@@ -2,6 +2,8 @@ import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Predicate from "effect/Predicate"
 import type { Confidence } from "../../definition/feature.ts"
 import { Skills } from "../../skills/service.ts"
 import type { SkillMatch } from "../../skills/skill.ts"
@@ -82,28 +84,62 @@ const confirm = Command.make(
   {
     name: operand("name", "The skill"),
     runId: text("run-id", "ID", "The run in which it helped"),
+    task: text("task", "TEXT", "What it helped with; default: the recorded run's input"),
     note: text("note", "TEXT", "Kept with the evidence"),
     promote: toggle("promote", "Make it high at once"),
     json,
   },
-  Effect.fnUntraced(function* ({ name, runId = process.env.FEATURESMITH_RUN_ID, note, promote, json }) {
-    if (runId === undefined && !promote)
-      return yield* misuse("Name the run that confirms it with --run-id, or use --promote")
+  Effect.fnUntraced(function* ({ name, runId = process.env.FEATURESMITH_RUN_ID, task, note, promote, json }) {
+    const isConfirmed = runId !== undefined || task !== undefined
+    if (!isConfirmed && !promote)
+      return yield* misuse("Name the run that confirms it with --run-id, give its --task, or use --promote")
     const standing = yield* Effect.gen(function* () {
       const skills = yield* Skills
-      const confirmed = runId === undefined ? undefined : yield* skills.confirm(name, { runId, note })
-      return confirmed && !promote ? confirmed : yield* skills.promote(name)
+      const confirmed = isConfirmed ? yield* skills.confirm(name, { runId, task, note }) : undefined
+      return confirmed && !promote ? confirmed : { ...confirmed, ...(yield* skills.promote(name)) }
     }).pipe(inProject)
     const { confidence, runs, promoted } = standing
+    const kept = standing.task === undefined ? "" : `\n   kept the task: ${inert(standing.task)}`
     return yield* json
       ? printJson(standing)
       : print(
-          `${icons[confidence]} ${name} is ${promoted ? "now " : ""}${confidence}, confirmed by ${plural(runs, "run")}`,
+          `${icons[confidence]} ${name} is ${promoted ? "now " : ""}${confidence}, confirmed by ${plural(runs, "run")}${kept}`,
         )
   }),
 ).pipe(Command.withDescription("Record that a skill helped"))
 
+const filter = {
+  skill: operand("name", "Only this skill's").pipe(Argument.optional, Argument.map(Option.getOrUndefined)),
+  id: orAbsent(Flag.Int("id"), "N", "Only the task with this number"),
+  runId: text("run-id", "ID", "Only this run's"),
+}
+
+const tasks = Command.make(
+  "tasks",
+  { ...filter, json },
+  Effect.fnUntraced(function* ({ json, ...wanted }) {
+    const kept = yield* inProject(Skills.use((skills) => skills.tasks(wanted)))
+    if (json) return yield* printJson(kept)
+    if (kept.length === 0) return yield* note("No task is kept.")
+    const lines = kept.map(
+      ({ id, skill, task }) => `${id}  ${paintOut("bold", inert(skill))}  ${inert(task)}`,
+    )
+    return yield* print(lines.join("\n"))
+  }),
+).pipe(Command.withDescription("List the tasks that skills helped with"))
+
+const forget = Command.make(
+  "forget",
+  { ...filter, all: toggle("all", "Every task of every skill"), json },
+  Effect.fnUntraced(function* ({ all, json, ...wanted }) {
+    if (all !== Object.values(wanted).every(Predicate.isUndefined))
+      return yield* misuse("Say which tasks to forget: by a skill's name, --id and --run-id, or else --all")
+    const forgotten = yield* inProject(Skills.use((skills) => skills.forget(all ? "all" : wanted)))
+    return yield* json ? printJson({ forgotten }) : print(`Forgot ${plural(forgotten, "task")}`)
+  }),
+).pipe(Command.withDescription("Erase kept tasks"))
+
 export const command: Subcommand<"skills"> = Command.make("skills").pipe(
   Command.withDescription("Match, search, learn and confirm skills"),
-  Command.withSubcommands([match, search, learn, confirm]),
+  Command.withSubcommands([match, search, learn, confirm, tasks, forget]),
 )

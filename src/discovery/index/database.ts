@@ -7,7 +7,7 @@ import { crc32 } from "node:zlib"
 import type { StorageError } from "../../core/errors.ts"
 import { kinds } from "../../core/kinds.ts"
 import { makeStateFile } from "../../platform/files.ts"
-import { connect, formatVersion, inFile, isDamage, type Sql } from "../../platform/sqlite.ts"
+import { connect, formatVersion, inFile, isDamage, type Sql, withoutYielding } from "../../platform/sqlite.ts"
 import type { Config } from "../config.ts"
 import { parsedFormat } from "../entry.ts"
 import { columnsOf, type Row } from "./rows.ts"
@@ -28,6 +28,7 @@ const tables: ReadonlyArray<readonly [string, string]> = [
     "path TEXT PRIMARY KEY, stamp TEXT, state TEXT, registered INTEGER, parsed TEXT, kind TEXT, name TEXT",
   ],
   ["embedding", "key TEXT PRIMARY KEY, vector BLOB"],
+  ["search", "key TEXT PRIMARY KEY, packed BLOB"],
 ]
 
 export const indexPath = (config: Config): string => join(config.stateDirectory, "index.db")
@@ -62,7 +63,7 @@ export const withIndex = <A>(
     const sql = yield* connect({ filename, disableWAL: true, busyTimeout: "30 seconds" })
     yield* ensureTables(sql, config)
     return yield* use(sql)
-  }).pipe(Effect.scoped, inFile(filename))
+  }).pipe(Effect.scoped, withoutYielding, inFile(filename))
   const discard = Effect.sync(() =>
     ["-journal", ""].forEach((suffix) => rmSync(filename + suffix, { force: true })),
   )

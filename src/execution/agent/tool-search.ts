@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import { partsTagged } from "../../core/message.ts"
 import { asText } from "../../core/text.ts"
-import { TextIndex, topOf } from "../../skills/text-index.ts"
+import { indexTexts, relevanceIn, topOf } from "../../skills/text-index.ts"
 import { wireName } from "../tool.ts"
 import { skillToolNames } from "./skill-tools.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
@@ -15,7 +15,7 @@ const queryOf = (args: unknown): string => asText(Predicate.hasProperty(args, "q
 /** What is on offer follows from the history alone, so a resumed run is shown the same tools. */
 export const searchable = ({ tools }: Toolbox, prompt: string): Toolbox => {
   const specs = Array.from(tools.values(), ({ spec }) => spec)
-  const index = new TextIndex(
+  const index = indexTexts(
     specs.map(({ name, description, parameters }) => ({
       name,
       description,
@@ -23,7 +23,7 @@ export const searchable = ({ tools }: Toolbox, prompt: string): Toolbox => {
     })),
   )
   const find = (query: string) =>
-    topOf(index.score(query).relevance, foundAtOnce).flatMap((position) => specs[position] ?? [])
+    topOf(relevanceIn(index, query), foundAtOnce).flatMap((position) => specs[position] ?? [])
   const name = wireName("find-tools", tools)
   const finder: Tool = {
     spec: {

@@ -1,0 +1,65 @@
+/** Follows `evidence.db`, so that each search knows of every confirmation before it, by whichever process. */
+import * as Effect from "effect/Effect"
+import type { Config } from "../discovery/config.ts"
+import type { Sql } from "../platform/sqlite.ts"
+import { ifAny, promotionsIn } from "./evidence.ts"
+import { pack, unpack } from "./packing.ts"
+import { type Experience, noExperience } from "./search.ts"
+import { noTasks, type TaskIndex, withTasks } from "./task-index.ts"
+
+/** The tasks as they were at the change with this token. */
+interface Snapshot {
+  readonly token: string
+  readonly tasks: TaskIndex
+}
+
+/** Whoever catches up with this many changes stores the index, which spares the next process that work. */
+const changesPerSnapshot = 50
+
+const latestToken = (sql: Sql) =>
+  Effect.map(
+    sql<{ token: string }>`SELECT token FROM change ORDER BY id DESC LIMIT 1`,
+    ([row]) => row?.token ?? "",
+  )
+
+/** The skill of each change since a snapshot, or `undefined` if the log does not reach back to it. */
+const changesSince = (sql: Sql, snapshot: Snapshot | undefined) =>
+  Effect.map(
+    sql<{ skill: string }>`
+      SELECT skill FROM change WHERE id >= (SELECT id FROM change WHERE token = ${snapshot?.token ?? ""}) ORDER BY id`,
+    (rows) => (rows.length === 0 ? undefined : rows.slice(1).map(({ skill }) => skill)),
+  )
+
+/** Of the given skills, or of all. */
+const tasksOf = Effect.fnUntraced(function* (sql: Sql, skills: ReadonlyArray<string> | undefined) {
+  const wanted = skills ? sql`skill IN (SELECT value FROM json_each(${JSON.stringify(skills)}))` : sql`TRUE`
+  const rows = yield* sql<{ skill: string; tasks: string }>`
+    SELECT skill, group_concat(task, char(10) ORDER BY id) AS tasks FROM task WHERE ${wanted} GROUP BY skill`
+  const tasks = new Map<string, Array<string>>(skills?.map((skill) => [skill, []]))
+  for (const row of rows) tasks.set(row.skill, row.tasks.split("\n"))
+  return tasks
+})
+
+/** In one transaction, so that no task that is forgotten meanwhile gets into the stored index. */
+const catchUp = Effect.fnUntraced(function* (sql: Sql, known: Snapshot | undefined) {
+  const token = yield* latestToken(sql)
+  const start = known ?? unpack<Snapshot>((yield* sql`SELECT packed FROM search`)[0]?.packed)
+  const changed = yield* changesSince(sql, start)
+  const base = start && changed ? start.tasks : noTasks
+  const tasks = changed?.length === 0 ? base : withTasks(base, yield* tasksOf(sql, changed))
+  if (changed === undefined || changed.length >= changesPerSnapshot)
+    yield* sql`REPLACE INTO search VALUES (1, ${pack({ token, tasks } satisfies Snapshot)})`
+  return { token, tasks, promotions: yield* promotionsIn(sql) }
+})
+
+/** Evidence only improves a ranking, so a store that cannot be read does not stop a search. */
+export const followEvidence = (): ((config: Config) => Effect.Effect<Experience>) => {
+  let known: (Experience & Snapshot) | undefined
+  const follow = Effect.fnUntraced(function* (sql: Sql) {
+    const last = known
+    if (last && last.token === (yield* latestToken(sql))) return last
+    return (known = yield* sql.withTransaction(catchUp(sql, last)))
+  })
+  return (config) =>
+    Effect.orElseSucceed(ifAny<Experience, unknown>(config, noExperience, follow), () => noExperience)
+}
