@@ -85,16 +85,19 @@ const checkAgent = (
       "give it a tool header",
     )
   }),
-  ...(agent.skills === "auto" ? [] : agent.skills).flatMap(({ name, at }) =>
-    winners.skill.has(name)
-      ? []
-      : warning(
-          "unknown-skill",
-          at,
-          `no skill is named "${name}"; it is left out`,
-          didYouMean(name, winners.skill.keys()),
-        ),
-  ),
+  ...(agent.skills === "auto" ? [] : agent.skills).flatMap(({ name, at }) => {
+    const entry = winners.skill.get(name)
+    if (entry === undefined)
+      return warning(
+        "unknown-skill",
+        at,
+        `no skill is named "${name}"; it is left out`,
+        didYouMean(name, winners.skill.keys()),
+      )
+    if (entry.feature?.form !== "skill" || !entry.feature.disableModelInvocation) return []
+    const message = `the skill "${name}" has disable-model-invocation; it is left out`
+    return warning("unknown-skill", at, message, `write %${name} in a template to draw it in`)
+  }),
   ...agent.includes.flatMap(({ name, at }) => {
     const text = sources.text(includePath(agent, name))
     if (Result.isFailure(text)) {

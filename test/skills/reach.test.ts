@@ -108,6 +108,11 @@ describe("disable-model-invocation", () => {
     },
   )
 
+  it("is a warning in an agent that lists the skill", async () => {
+    const p = project({ ...skills, "agents/a.yml": 'prompt: "{prompt}"\nskills: [wipe]' })
+    expect(await p.diagnostics()).toMatchObject([{ code: "unknown-skill", severity: "warning" }])
+  })
+
   it("keeps it from the routing built-ins", async () => {
     const server = await modelServer(["wipe"])
     const p = project({
