@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { AgentFile } from "../definition/agent-file.ts"
 import { CommandFile } from "../definition/command.ts"
 import { ConfigFile } from "../definition/config-file.ts"
+import { CaseEntry, EvalFile } from "../definition/eval-file.ts"
 import { McpEntry } from "../definition/mcp-servers.ts"
 import { toolFields } from "../definition/tool.ts"
 import { askFields, blockFields, stepFields } from "../definition/step-file.ts"
@@ -49,6 +50,10 @@ const files = {
   agent: Schema.Struct({ ...AgentFile.fields, ...declarations, workflow: Schema.optionalKey(Hooks), mcp }),
   workflow: Schema.Struct({ ...WorkflowFile.fields, ...declarations, steps: Steps }),
   action: Schema.Struct({ ...CommandFile.fields, ...declarations }),
+  eval: Schema.Struct({
+    ...EvalFile.fields,
+    cases: Schema.Union([Schema.String, Schema.Array(Schema.Union([CaseEntry, Schema.String]))]),
+  }),
   config: ConfigFile,
 }
 

@@ -53,6 +53,8 @@ export const codes = [
   "unknown-server",
   "unknown-model",
   "unenforceable",
+  "empty-case",
+  "unguarded-tool",
   "agent-front-matter",
   "skill-front-matter",
   "skill-standard",

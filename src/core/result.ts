@@ -95,3 +95,18 @@ export const isInferenceResult = (value: unknown): value is InferenceResult & { 
 /** What a result says: an agent's typed output or text, and anything else as it is. */
 export const substanceOf = (value: unknown): unknown =>
   isInferenceResult(value) ? (value.output === undefined ? value.text : value.output) : value
+
+/** A result that no model has given, for a double. */
+export const replyOf = (said: string | { readonly output: unknown }): InferenceResult => {
+  const text = Predicate.isString(said) ? said : JSON.stringify(said.output)
+  const usage = { inputTokens: 0, outputTokens: 0 }
+  return new InferenceResult({
+    text,
+    thinkingText: "",
+    finishReason: "stop",
+    usage,
+    stats: noStats,
+    history: [],
+    ...(!Predicate.isString(said) && said),
+  })
+}

@@ -32,7 +32,6 @@ export interface Config {
   readonly file: string
   readonly stateDirectory: string
   readonly roots: ReadonlyArray<Root>
-  readonly agentFolders: ReadonlyArray<string>
   readonly bindings: string
   readonly layer: Export | undefined
   readonly python: string | undefined
@@ -125,7 +124,6 @@ export const settle = (
       stateDir || process.env.FEATURESMITH_STATE_DIR || fromEnvironment(file.stateDir) || ".featuresmith",
     ),
     roots: [],
-    agentFolders: [],
     bindings: "",
     layer: undefined,
     python: file.python && /[\\/]/.test(file.python) ? expandPath(directory, file.python) : file.python,
@@ -193,7 +191,6 @@ export const loadConfig = (options: ConfigOptions = {}): Effect.Effect<Config, C
       ...settled,
       file: path ?? settled.file,
       roots,
-      agentFolders: [file.agentFolders ?? []].flat().map((folder) => expandPath(directory, folder)),
       bindings,
       layer,
       diagnostics,

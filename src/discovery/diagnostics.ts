@@ -13,6 +13,7 @@ import { realPath } from "../platform/files.ts"
 import { packageOf } from "./backends.ts"
 import type { Catalog } from "./catalog.ts"
 import type { Entry } from "./entry.ts"
+import { evalsIn, loadEval } from "./evals/load.ts"
 import { ImportCheck } from "./imports.ts"
 import { includePath } from "./link.ts"
 import { modelNamedBy } from "./models.ts"
@@ -189,5 +190,6 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
     ...pastLayer.flatMap(([path, findings]) => catalog.locate(path, findings)),
     ...notes.map(({ path, finding }) => whole(path, finding)),
     ...entries.flatMap(ofEntry),
+    ...evalsIn(catalog).flatMap((source) => loadEval(source, catalog).diagnostics),
   ].sort((a, b) => (a.path === b.path ? a.line - b.line || a.column - b.column : a.path < b.path ? -1 : 1))
 }

@@ -18,7 +18,6 @@ const skillsIn = (text: string, catalog: Catalog): Array<string> => {
 const schemaFilesOf = (feature: Feature, { sources, config }: Catalog): Array<string> =>
   declaringModules(feature, sources).flatMap((path) => sources.modules(path, config.bindings))
 
-/** Besides its own. */
 const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
   const { sources, config } = catalog
   if (feature.form === "javascript" || feature.form === "python")
@@ -33,15 +32,16 @@ const filesOf = (feature: Feature, catalog: Catalog): ReadonlyArray<string> => {
   return [...includes, ...listed, ...skillsIn(templates.join("\n"), catalog)]
 }
 
+/** Besides its own file. */
+export const partsOf = (feature: Feature, catalog: Catalog): Array<string> => [
+  ...filesOf(feature, catalog),
+  ...schemaFilesOf(feature, catalog),
+]
+
 const filesDigests = memoize((catalog: Catalog) =>
   // A built-in changes with the package, which is no edit of the user's.
   memoize((feature: Feature) =>
-    feature.builtin
-      ? ""
-      : digest(
-          feature.textDigest +
-            catalog.sources.digest([...filesOf(feature, catalog), ...schemaFilesOf(feature, catalog)]),
-        ),
+    feature.builtin ? "" : digest(feature.textDigest + catalog.sources.digest(partsOf(feature, catalog))),
   ),
 )
 

@@ -5,17 +5,12 @@ import { errorDetails, takes } from "../definition/caught.ts"
 import type { Catch, Step } from "../definition/feature.ts"
 import * as Type from "../schema/type.ts"
 import { type CheckBlock, type Scope, under } from "./flow-scope.ts"
-import { type Failures, mergeFailures } from "./signature.ts"
+import { type Failures, levelsOf, mergeFailures } from "./signature.ts"
 
 /** Any step can fail with these. */
 const ofAnyStep = ["InvalidInput", "LimitExceeded"]
 /** These end the whole run. */
 const neverCaught = ["Aborted", "BudgetExceeded", "StorageError", "RunSuspended", "StepError"]
-
-const levelsOf = (failures: Failures): Array<Failures> => [
-  failures,
-  ...(failures.steps ? levelsOf(failures.steps) : []),
-]
 
 const without = ({ tags, scripts, steps }: Failures, guard: Catch): Failures => {
   const left = steps && without(steps, guard)

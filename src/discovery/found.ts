@@ -14,6 +14,8 @@ export interface FeatureFile extends FeatureId {
 export interface Scan {
   /** In order of precedence. */
   readonly files: Array<FeatureFile>
+  /** They are read only to be checked or run, so that a thousand cases slow no other start. */
+  readonly evals: Array<Omit<FeatureFile, "kind" | "size" | "stamp">>
   /** What was passed over, and why. */
   readonly notes: Array<{ readonly path: string; readonly finding: Finding }>
   /** Every folder in which a change could alter this scan. */

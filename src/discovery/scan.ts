@@ -57,7 +57,7 @@ const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string =>
 }
 
 export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
-  const found: Scan = { files: [], notes: [], folders: [] }
+  const found: Scan = { files: [], evals: [], notes: [], folders: [] }
   const now = Date.now()
   const scanned = new Set<string>()
   const skip = (path: string, message: string, fix?: string, code: Code = "skipped-file"): void =>
@@ -132,6 +132,15 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
     }
   }
 
+  /** Cases and recordings lie beside them. A plugin's are its author's business. */
+  const scanEvals = (root: Root, folder: string): void => {
+    for (const { name } of root.origin === "project" ? list(folder) : []) {
+      const path = folder + sep + name
+      if (formatOf(name) === "yaml")
+        found.evals.push({ name: name.slice(0, name.lastIndexOf(".")).normalize(), path, root })
+    }
+  }
+
   /** A folder with no folder in it has two links, on the file systems that count them. */
   const mayHoldFolders = (path: string): boolean => process.platform !== "linux" || statOf(path)?.nlink !== 2
 
@@ -200,9 +209,12 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
         const path = root.path + sep + entry.name
         const name = entry.name.toLowerCase()
         const kind = kindOfFolder.get(name)
-        const meant = kind ? undefined : (otherNames.get(name) ?? nearest(name, kinds.map(folderOf)))
+        const meant = kind
+          ? undefined
+          : (otherNames.get(name) ?? nearest(name, [...kinds.map(folderOf), "evals"]))
         if (kind === "skill") scanSkills(root, path, scanned, 0)
         else if (kind) scanFiles(root, kind, path)
+        else if (name === "evals") scanEvals(root, path)
         else if (name.endsWith(".agent.md")) scanMarkdown(root, path, scanned, 1)
         else if (meant && !entry.isFile())
           skip(path, "this folder is not searched", `did you mean "${meant}"?`, "misspelt-folder")

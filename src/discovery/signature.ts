@@ -43,6 +43,12 @@ export const failing = (...tags: ReadonlyArray<string | false>): Failures => ({
   scripts: [],
 })
 
+/** Its own, those of its steps, and of theirs. */
+export const levelsOf = (failures: Failures): Array<Failures> => [
+  failures,
+  ...(failures.steps ? levelsOf(failures.steps) : []),
+]
+
 export const mergeFailures = (all: ReadonlyArray<Failures>): Failures => {
   const steps = all.flatMap((failures) => failures.steps ?? [])
   const scripts = new Map(

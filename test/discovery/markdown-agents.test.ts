@@ -74,6 +74,20 @@ describe("a Markdown agent", () => {
     expect(await p.json(["show", "a"])).toMatchObject({ description, tools: ["Read"] })
   })
 
+  it("searches, reads and edits a folder with Copilot's names for those tools", async () => {
+    const { p, requests } = await withModel(
+      { "agents/fix.agent.md": md("tools: [search, edit/editFiles, problems]"), "site/a.txt": "Helo\n" },
+      [
+        calls(["Grep", { pattern: "Helo", path: "site" }], ["Read", { file_path: "site/a.txt" }]),
+        calls(["Edit", { file_path: "site/a.txt", old_string: "Helo", new_string: "Hello" }]),
+        "done",
+      ],
+    )
+    expect(await p.cli(["run", "fix", "go", "--yes"])).toMatchObject({ status: 0 })
+    expect(toolResults(requests[1])).toEqual(["site/a.txt", expect.stringContaining("Helo")])
+    expect(p.read("site/a.txt")).toBe("Hello\n")
+  })
+
   it("stops after its maxTurns", async () => {
     const { p, requests } = await withModel({ "agents/a.md": md("tools: Glob\nmaxTurns: 2") }, [
       calls(["Glob", { pattern: "*" }]),

@@ -35,7 +35,7 @@ const byPlace = (config: Config): Array<readonly [string, ReadonlyArray<string>]
     ["is in node_modules", beside("node_modules")],
     [
       "is in a folder of features, agents or skills",
-      [...roots.map(({ path }) => path), ...config.agentFolders, ...beside("features")],
+      [...roots.map(({ path }) => path), ...beside("features")],
     ],
     [
       "is part of a Python environment",
