@@ -2,7 +2,7 @@ import { defineConfig, type OxlintOverride } from "oxlint"
 
 /** The folders of `src/`. Each imports only from those before it, types included. */
 const layers =
-  "core platform schema definition discovery codegen model skills execution durable api cli".split(" ")
+  "core platform schema definition discovery codegen model skills execution durable evals api cli".split(" ")
 
 const direction = layers.slice(0, -1).map((layer, i): OxlintOverride => ({
   files: [`src/${layer}/**`],

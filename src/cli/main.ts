@@ -14,11 +14,12 @@ import * as Layer from "effect/Layer"
 import * as Path from "effect/Path"
 import { ChildProcessSpawner } from "effect/process/ChildProcessSpawner"
 import * as References from "effect/References"
+import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Sink from "effect/Sink"
 import { Terminal } from "effect/Terminal"
 import { parseArgs } from "node:util"
-import { FeatureNotFound } from "../core/errors.ts"
+import { Diagnostic } from "../core/finding.ts"
 import { messageOf } from "../core/text.ts"
 import { ConfigError } from "../discovery/config.ts"
 import { withoutCredentials } from "../discovery/secrets.ts"
@@ -41,6 +42,7 @@ type AnySubcommand = Named<
   | "graph"
   | "run"
   | "runs"
+  | "eval"
   | "threads"
   | "skills"
   | "mcp"
@@ -62,6 +64,7 @@ const commands = new Map<string, () => Promise<CommandModule>>([
   ["graph", () => import("./commands/graph.ts")],
   ["run", () => import("./commands/run.ts")],
   ["runs", () => import("./commands/runs.ts")],
+  ["eval", () => import("./commands/eval.ts")],
   ["threads", () => import("./commands/threads.ts")],
   ["skills", () => import("./commands/skills.ts")],
   ["mcp", () => import("./commands/mcp.ts")],
@@ -119,6 +122,8 @@ const program = Effect.fnUntraced(function* (args: ReadonlyArray<string>) {
   return yield* outcome
 }, Effect.scoped)
 
+const isLocated = Schema.is(Schema.Struct({ diagnostics: Schema.NonEmptyArray(Diagnostic) }))
+
 /** What to say of a failure, and the status to end with. */
 const verdictOn = (cause: Cause.Cause<unknown>): readonly [message: string, status: number] => {
   if (Cause.hasInterruptsOnly(cause)) return ["", 130]
@@ -135,9 +140,8 @@ const verdictOn = (cause: Cause.Cause<unknown>): readonly [message: string, stat
     return error.errors.length > 0 ? [`See \`${error.commandPath.join(" ")} --help\`.`, 2] : ["", 0]
   if (error instanceof RunSuspended) return ["", 3]
   if (error instanceof ConfigError) return [renderDiagnostics(error.diagnostics), 1]
-  const located = error instanceof FeatureNotFound && error.diagnostics.length > 0
   return [
-    located ? `${said.split("\n")[0]}\n\n${renderDiagnostics(error.diagnostics)}` : said,
+    isLocated(error) ? `${said.split("\n")[0]}\n\n${renderDiagnostics(error.diagnostics)}` : said,
     CliError.isCliError(error) ? 2 : 1,
   ]
 }

@@ -49,7 +49,7 @@ export interface EvalReport extends Summary {
   /** Of the paired test. */
   readonly p: number
   readonly threshold: number
-  /** It reaches the threshold, even if each errored trial would have failed. */
+  /** It reaches the threshold, even if each errored trial would have failed. A recording or a replay has none. */
   readonly ok: boolean
   /** Of the recording as it was before this run. */
   readonly baseline: Summary | undefined

@@ -80,8 +80,8 @@ export const plainOf = ({ shape, named, values }: Arguments): unknown => (shape 
 
 /** All that comes back from a feature. */
 export interface Outcome extends Settled {
-  /** A test double gave it, as a function would. */
-  readonly isDouble?: boolean | undefined
+  /** A double gave it: a test's as a function would, or an eval's as JSON. */
+  readonly double?: "code" | "data" | undefined
   /** The input that a person has put in place of the one that was asked for. */
   readonly edited?: unknown
   readonly changes?: Changes | undefined

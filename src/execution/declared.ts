@@ -116,12 +116,14 @@ const codecOfResult = (feature: Feature): Codec | undefined =>
 /** Puts a result through the feature's `output` in code. An agent has done so itself. */
 export const settleOutcome = (
   feature: Feature,
-  { isDouble, ...outcome }: Outcome,
+  { double, ...outcome }: Outcome,
   { config }: Catalog,
 ): Effect.Effect<Outcome, InvalidOutput> => {
   const codec = codecOfResult(feature)
-  if (codec === undefined || (feature.form === "agent" && !isDouble)) return Effect.succeed(outcome)
-  const settle = isDouble || feature.form === "javascript" ? codec.fromCode : codec.fromData
+  if (codec === undefined || (feature.form === "agent" && !double)) return Effect.succeed(outcome)
+  const settle = (double ? double === "code" : feature.form === "javascript")
+    ? codec.fromCode
+    : codec.fromData
   return Effect.mapBoth(settle(substanceOf(outcome.value)), {
     onSuccess: ({ value, decoded }) => ({
       ...outcome,

@@ -1,11 +1,11 @@
 /** Stand-ins for features, held to the types of their bindings. */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Predicate from "effect/Predicate"
 import type { CallError, FeatureError } from "../../core/errors.ts"
 import { type FeatureId, keyOf } from "../../core/kinds.ts"
-import { InferenceResult, noStats, type TypedResult } from "../../core/result.ts"
+import { type InferenceResult, replyOf, type TypedResult } from "../../core/result.ts"
 import type { ConfigError } from "../../discovery/config.ts"
+import { replayLayer } from "../../evals/replay.ts"
 import { type Executor, Executors, plainOf } from "../../execution/call.ts"
 import { Model, type ModelShape } from "../../model/model.ts"
 import type { Binding, NeedsOf } from "../effect/binding.ts"
@@ -43,17 +43,7 @@ export const double = <Input, Result, Error, Needs, Returned>(
 export function reply(text: string): InferenceResult
 export function reply<const Output>(typed: { readonly output: Output }): TypedResult<Output>
 export function reply(said: string | { readonly output: unknown }): InferenceResult {
-  const text = Predicate.isString(said) ? said : JSON.stringify(said.output)
-  const usage = { inputTokens: 0, outputTokens: 0 }
-  return new InferenceResult({
-    text,
-    thinkingText: "",
-    finishReason: "stop",
-    usage,
-    stats: noStats,
-    history: [],
-    ...(!Predicate.isString(said) && said),
-  })
+  return replyOf(said)
 }
 
 type AnyDouble = Double<unknown, unknown>
@@ -64,6 +54,8 @@ export interface TestOptions<Doubles extends AnyDouble = Double> extends Omit<
 > {
   /** Answers for every backend. Without it an agent fails the test, and never reaches a server. */
   readonly model?: ModelShape
+  /** The name of an eval, whose recording answers in place of `model`, and of MCP servers. */
+  readonly recording?: string
   readonly doubles?: ReadonlyArray<Doubles>
 }
 
@@ -74,7 +66,7 @@ const doublesLayer = (doubles: ReadonlyArray<AnyDouble>): Layer.Layer<Executors,
       const { run } = doubles.findLast((each) => keyOf(each.feature) === keyOf(feature)) ?? {}
       const modelSpoke = feature.form === "agent"
       return run
-        ? Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke, isDouble: true }))
+        ? Effect.map(run(plainOf(args)), (value) => ({ value, modelSpoke, double: "code" }))
         : real(feature, args, call)
     }),
   )
@@ -83,9 +75,11 @@ const doublesLayer = (doubles: ReadonlyArray<AnyDouble>): Layer.Layer<Executors,
 export const testLayer = <Doubles extends AnyDouble = never>({
   model = scriptedModel([]),
   doubles = [],
+  recording,
   ...options
 }: TestOptions<Doubles> = {}): Layer.Layer<ProjectServices | NeedsOf<Doubles>, ConfigError> =>
   Layer.fresh(featuresLayer).pipe(
     Layer.provideMerge(doublesLayer(doubles)),
+    Layer.provideMerge(recording === undefined ? Layer.empty : Layer.orDie(replayLayer(recording))),
     Layer.provideMerge(openLayer<never>({ ...options, model: Layer.succeed(Model, model) })),
   ) as Layer.Layer<ProjectServices | NeedsOf<Doubles>, ConfigError>

@@ -2,13 +2,15 @@ import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { summaryOf } from "../../api/effect/features.ts"
+import * as Struct from "effect/Struct"
+import { isError } from "../../core/finding.ts"
 import { kinds } from "../../core/kinds.ts"
+import { evalsIn, loadEval } from "../../discovery/evals/load.ts"
 import { newestCatalog } from "../../discovery/project.ts"
 import { inert, note, paintOut, plural, print, printJson, table } from "../output.ts"
 import { inProject, json, type Subcommand } from "../root.ts"
 
-const kind = Argument.Literals("kind", kinds).pipe(
+const kind = Argument.Literals("kind", [...kinds, "eval"]).pipe(
   Argument.withDescription("Only this kind"),
   Argument.optional,
 )
@@ -19,8 +21,14 @@ export const command: Subcommand<"list"> = Command.make(
   Effect.fnUntraced(function* ({ kind, json }) {
     const catalog = yield* inProject(newestCatalog)
     const only = Option.getOrUndefined(kind)
-    const features = catalog.features(only)
-    if (json) return yield* printJson(features.map(summaryOf))
+    const shown = kinds.filter((each) => each === (only ?? each))
+    const sources = (only ?? "eval") === "eval" ? evalsIn(catalog) : []
+    const evals = sources.flatMap((source) => {
+      const { loaded, diagnostics } = loadEval(source, catalog)
+      return loaded && !diagnostics.some(isError) ? { ...loaded, kind: "eval", builtin: false } : []
+    })
+    const features = [...shown.flatMap((each) => catalog.features(each)), ...evals]
+    if (json) return yield* printJson(features.map(Struct.pick(["kind", "name", "path", "builtin"])))
     const rows = features
       .toSorted((a, b) => Number(a.builtin) - Number(b.builtin))
       .map(({ kind, name, builtin, description = "" }) => [
@@ -30,8 +38,7 @@ export const command: Subcommand<"list"> = Command.make(
       ])
     if (rows.length > 0) yield* print(table(rows))
     const unusable =
-      (only ? [only] : kinds).flatMap((each) => [...catalog.election.winners[each].keys()]).length -
-      features.length
+      shown.reduce((sum, each) => sum + catalog.election.winners[each].size, sources.length) - features.length
     return yield* unusable > 0
       ? note(`${plural(unusable, "feature")} with errors left out; see \`featuresmith check\``)
       : Effect.void

@@ -1,0 +1,71 @@
+/** Why a request is not in the recording. */
+import * as Predicate from "effect/Predicate"
+import { relative, sep } from "node:path"
+import { isDeepStrictEqual } from "node:util"
+import type { Feature } from "../definition/feature.ts"
+import type { Catalog } from "../discovery/catalog.ts"
+import type { LoadedEval } from "../discovery/evals/load.ts"
+import { partsOf } from "../discovery/files-digest.ts"
+import type { Exchange, Recording } from "./recording.ts"
+import type { Deck } from "./tape.ts"
+
+const wayTo = (path: string, { config }: Catalog): string =>
+  relative(config.directory, path).replaceAll(sep, "/")
+
+/** The subject, the judges, and all that they call. */
+export const featuresOf = ({ subject, expect, cases }: LoadedEval, catalog: Catalog): Array<Feature> => {
+  const judges = [expect, ...cases.map((each) => each.expect)].flatMap(
+    (each) => each?.judges.flatMap(({ target }) => catalog.usable(target) ?? []) ?? [],
+  )
+  return [
+    ...new Set([...new Set([subject, ...judges])].flatMap((feature) => [...catalog.reachableFrom(feature)])),
+  ]
+}
+
+export const fileDigests = (loaded: LoadedEval, catalog: Catalog): Recording["files"] => {
+  const features = featuresOf(loaded, catalog)
+  const skills = features.some((each) => each.form === "agent" && each.skills === "auto")
+    ? catalog.features("skill")
+    : []
+  const paths = [...features, ...skills]
+    .filter(({ builtin }) => !builtin)
+    .flatMap((each) => [each.path, ...partsOf(each, catalog)])
+  return Object.fromEntries(
+    paths
+      .map((path) => [wayTo(path, catalog), catalog.sources.digest([path]).slice(0, 10)] as const)
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
+  )
+}
+
+const changedKeys = (before: unknown, now: unknown): Array<string> =>
+  Predicate.isObject(before) && Predicate.isObject(now)
+    ? Object.keys({ ...before, ...now }).filter((key) => !isDeepStrictEqual(before[key], now[key]))
+    : []
+
+export const explainer = (
+  loaded: LoadedEval,
+  recording: Recording | undefined,
+  shared: Deck["shared"],
+  catalog: Catalog,
+): Deck["explain"] => {
+  const why = (asked: Exchange, recorded: ReadonlyArray<Exchange>): string => {
+    const [own, config] = [wayTo(loaded.path, catalog), wayTo(catalog.config.file, catalog)]
+    const files = (changed ??= changedKeys(recording?.files, fileDigests(loaded, catalog)))
+    const sameRequest = recorded.find(({ key }) => key === asked.key)
+    if (sameRequest && sameRequest.model !== asked.model)
+      return `the model is ${asked.model ?? "unnamed"} and was ${sameRequest.model ?? "unnamed"}; see ${[...files, config].join(", ")} and the environment`
+    if (files.length > 0) return `${files.join(", ")} ${files.length === 1 ? "has" : "have"} changed`
+    if (recorded.length === 0) return `${own} has a case, an input or a trial that is new`
+    const label = asked.shared?.replace(/\S+$/, "")
+    const earlier = recorded.filter((each) => label && each.shared?.startsWith(label))
+    const settings = earlier.some((each) => each.shared === asked.shared)
+      ? []
+      : changedKeys(shared.get(earlier[0]?.shared ?? ""), shared.get(asked.shared ?? ""))
+    return settings.length > 0
+      ? `its ${settings.join(" and ")} changed, as by ${config} or an upgrade`
+      : `a double in ${own} has changed, or an allowed action has given another result: ${JSON.stringify(asked.sent)?.slice(0, 200)}`
+  }
+  let changed: Array<string> | undefined
+  return (asked, recorded) =>
+    `The recording has no answer to a request: ${why(asked, recorded)}. Run \`featuresmith eval ${loaded.name} --record\``
+}

@@ -1,0 +1,112 @@
+/** What a trial has in place of the outside world: doubles, a guard on all else, and threads of its own. */
+import * as Effect from "effect/Effect"
+import type { Message } from "../core/message.ts"
+import { replyOf } from "../core/result.ts"
+import { suggestOrList } from "../core/suggest.ts"
+import { asText } from "../core/text.ts"
+import type { Double } from "../definition/eval.ts"
+import type { Mention } from "../definition/feature.ts"
+import {
+  guardFix,
+  hasEffects,
+  named,
+  type Names,
+  namesOfFeature,
+  namesOfTool,
+} from "../discovery/evals/reach.ts"
+import { type Executor, type Outcome, plainOf, type Running } from "../execution/call.ts"
+import type { McpClientsShape } from "../execution/services.ts"
+import type { ThreadsShape } from "../execution/threads.ts"
+import { unjudged } from "./tape.ts"
+
+export interface MadeCall {
+  readonly names: Names
+  readonly args: unknown
+  hasSucceeded: boolean
+}
+
+export interface Rules {
+  readonly doubles: ReadonlyArray<Double>
+  readonly allow: ReadonlyArray<Mention>
+  /** Every name in the eval that may be an MCP tool's. */
+  readonly mentioned: ReadonlyArray<Mention>
+  readonly calls: Array<MadeCall>
+}
+
+const guarded = <A, E, R>(
+  { doubles, allow, calls }: Rules,
+  names: Names,
+  args: unknown,
+  asDouble: (value: unknown) => A,
+  real: () => Effect.Effect<A, E, R>,
+  isHarmless = false,
+): Effect.Effect<A, E, R> =>
+  Effect.suspend(() => {
+    const made = { names, args, hasSucceeded: false }
+    const double = named(doubles, names)
+    if (!double && !isHarmless && !named(allow, names))
+      return unjudged(`It came to call "${names[0]}", which has not run: ${guardFix}`)
+    calls.push(made)
+    return Effect.tap(double ? Effect.succeed(asDouble(structuredClone(double.value))) : real(), () =>
+      Effect.sync(() => (made.hasSucceeded = true)),
+    )
+  })
+
+/** The feature that the eval itself calls always runs. */
+export const guardedExecutor =
+  (inner: Executor, rules: Rules): Executor =>
+  (feature, args, call): Running => {
+    const isAgent = feature.form === "agent"
+    const asDouble = (value: unknown): Outcome => ({
+      value: isAgent ? replyOf(feature.output ? { output: value } : asText(value)) : value,
+      modelSpoke: isAgent,
+      double: "data",
+    })
+    const real = (): Running => inner(feature, args, call)
+    return call.depth === 1
+      ? real()
+      : guarded(rules, namesOfFeature(feature), plainOf(args), asDouble, real, !hasEffects(feature))
+  }
+
+export const guardedServers = (inner: McpClientsShape, rules: Rules): McpClientsShape => ({
+  toolsOf: (server) =>
+    Effect.flatMap(inner.toolsOf(server), (offer) => {
+      // A misspelt double would leave the tool itself to run, and `check` cannot ask a server.
+      const known = offer.tools.map(({ name }) => namesOfTool(server.name, name))
+      const absent = rules.mentioned.find(
+        ({ name }) => name.startsWith(`${server.name}/`) && !known.some((names) => names.includes(name)),
+      )
+      if (absent)
+        return unjudged(
+          `No tool is named "${absent.name}" (${suggestOrList(
+            absent.name,
+            known.map(([name]) => name),
+          )})`,
+        )
+      const tools = offer.tools.map((tool) => ({
+        ...tool,
+        call: (args: Parameters<typeof tool.call>[0]) =>
+          guarded(rules, namesOfTool(server.name, tool.name), args, asText, () => tool.call(args)),
+      }))
+      return Effect.succeed({ ...offer, tools })
+    }),
+})
+
+/** Trials must not hear of each other, nor write to the project's conversations. */
+export const ownThreads = (): ThreadsShape => {
+  const threads = new Map<string, Map<string, ReadonlyArray<Message>>>()
+  const exchangesOf = (id: string) => [...(threads.get(id)?.values() ?? [])]
+  return {
+    list: () =>
+      Effect.sync(() =>
+        Array.from(threads.keys(), (id) => ({ id, messages: exchangesOf(id).flat().length, updatedAt: 0 })),
+      ),
+    read: (id, upTo) => Effect.sync(() => exchangesOf(id).slice(0, upTo).flat()),
+    delete: (id) => Effect.sync(() => threads.delete(id)),
+    position: (id) => Effect.sync(() => exchangesOf(id).length),
+    save: (id, { key, messages }) =>
+      Effect.sync(() => void threads.set(id, new Map(threads.get(id)).set(key, messages))),
+    // Only a recorded run has exchanges to take back.
+    rewind: () => Effect.void,
+  }
+}
