@@ -16,6 +16,12 @@ it("the ticket example answers over HTTP, and its command line reads the same st
   expect(JSON.parse((await p.cli(["run", "list-tickets"], { env })).stdout)).toHaveLength(2)
 })
 
+it("the ticket example's eval replays what llama.cpp said", async () => {
+  expect(await ticketProject().json(["eval", "--replay"])).toMatchObject([
+    { name: "triage", ok: true, passed: 8, total: 12, bought: 0, trials: { errored: 0 } },
+  ])
+})
+
 it("the skills example walks through its six steps", async () => {
   const { stdout } = await project().node([join(repository, "examples/skills/main.ts")])
   expect(stdout).toMatch(/Strict types: 100%[^]*Typed errors: 50%[^]*mon: 🔴[^]*tue: 🟡[^]*fri: 🟢/)
