@@ -1,4 +1,5 @@
 /** For each key, the numbers that hold it, each with a weight. Flat arrays, which are quick to store and to load. */
+import { memoize } from "effect/Function"
 
 export interface Postings {
   readonly keys: ReadonlyArray<string>
@@ -7,6 +8,8 @@ export interface Postings {
   readonly holders: Uint32Array
   readonly weights: Float32Array
 }
+
+type Posting = Pick<Postings, "holders" | "weights">
 
 /** A holder's keys, with their weights. */
 export type Row = ReadonlyMap<string, number>
@@ -18,22 +21,30 @@ export const noPostings: Postings = {
   weights: new Float32Array(),
 }
 
-const placesIn = new WeakMap<Postings, Map<string, number>>()
-
-const placesOf = (postings: Postings): Map<string, number> => {
-  const known = placesIn.get(postings)
-  if (known) return known
+const placesOf = memoize(({ keys }: Postings) => {
   const places = new Map<string, number>()
-  postings.keys.forEach((key, place) => places.set(key, place))
-  placesIn.set(postings, places)
+  keys.forEach((key, place) => places.set(key, place))
   return places
-}
+})
 
-export const postingOf = (postings: Postings, key: string): Pick<Postings, "holders" | "weights"> => {
+export const postingOf = (postings: Postings, key: string): Posting => {
   const place = placesOf(postings).get(key)
   if (place === undefined) return noPostings
   const [start, end] = [postings.starts[place], postings.starts[place + 1]]
   return { holders: postings.holders.subarray(start, end), weights: postings.weights.subarray(start, end) }
+}
+
+/** Writes the holders of one key that are kept from `end` on, and gives the new end. */
+const carry = (old: Postings, place: number, kept: Int32Array, to: Posting, end: number): number => {
+  const { holders, weights } = old
+  const last = old.starts[place + 1] ?? 0
+  for (let i = old.starts[place] ?? 0; i < last; i++) {
+    const holder = kept[holders[i] ?? 0] ?? -1
+    if (holder < 0) continue
+    to.holders[end] = holder
+    to.weights[end++] = weights[i] ?? 0
+  }
+  return end
 }
 
 /**
@@ -59,16 +70,13 @@ export const revised = (
   const keys: Array<string> = []
   const starts = [0]
   let end = 0
-  const put = (holder = -1, weight = 0): void => {
-    if (holder < 0) return
-    holders[end] = holder
-    weights[end++] = weight
-  }
   for (const [place, key] of [...new Set([...old.keys, ...added.keys()])].entries()) {
-    for (let i = old.starts[place] ?? 0; i < (old.starts[place + 1] ?? 0); i++)
-      put(kept[old.holders[i] ?? 0], old.weights[i])
+    end = carry(old, place, kept, { holders, weights }, end)
     const pairs = added.get(key) ?? []
-    for (let i = 0; i < pairs.length; i += 2) put(pairs[i], pairs[i + 1])
+    for (let i = 0; i < pairs.length; i += 2) {
+      holders[end] = pairs[i] ?? 0
+      weights[end++] = pairs[i + 1] ?? 0
+    }
     if (end === starts.at(-1)) continue
     keys.push(key)
     starts.push(end)

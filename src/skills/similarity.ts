@@ -7,6 +7,8 @@ const descriptionWeight = 1.5
 const learnedShare = 0.85
 /** The advantage of having tasks is judged as if this many more skills had tasks that gave none. */
 const unseenSkills = 2
+/** Breadth falls with coherence, by about its square root, and stays finite for tasks that have nothing in common. */
+const breadthOf = (coherence: number): number => (0.2 + Math.max(coherence, 0)) ** -0.45
 
 export interface Profile {
   readonly described: Float32Array
@@ -29,8 +31,7 @@ export const profileOf = (described: Float32Array, tasks: ReadonlyArray<Float32A
   // The mean similarity of its texts to each other, which unlike the sum's length does not depend on their number.
   const coherence = (squared - selves) / ((descriptionWeight + tasks.length) ** 2 - selves)
   const length = Math.sqrt(squared) || 1
-  const breadth = (0.2 + Math.max(coherence, 0)) ** -0.45
-  return { described, learned: { centre: sum.map((value) => value / length), breadth } }
+  return { described, learned: { centre: sum.map((value) => value / length), breadth: breadthOf(coherence) } }
 }
 
 export const similaritiesTo = (query: Float32Array, profiles: ReadonlyArray<Profile>): Array<number> => {

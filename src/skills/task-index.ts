@@ -43,7 +43,7 @@ export const withTasks = (
   changed: ReadonlyMap<string, ReadonlyArray<string>>,
 ): TaskIndex => {
   let count = 0
-  const kept = Int32Array.from(index.skills, (skill) => (changed.has(skill) ? -1 : count++))
+  const kept = new Int32Array(index.skills.map((skill) => (changed.has(skill) ? -1 : count++)))
   const isKept = (_: string, holder: number): boolean => kept[holder] !== -1
   const added = [...changed].filter(([, tasks]) => tasks.length > 0)
   const known = new Map<string, Array<Term>>()
