@@ -30,7 +30,6 @@ export const skillBody = (catalog: Catalog, skill: Feature): Effect.Effect<strin
 const listedAtMost = 50
 
 export interface SkillFolder {
-  readonly path: string
   /** Never a file outside the folder, by `..` or by a link, nor a hidden one such as `.env`. */
   readonly read: (file: string) => Result.Result<string, string>
   readonly list: () => Pick<LoadedSkill, "files" | "unlisted">
@@ -81,5 +80,5 @@ export const folderOf = (
     const others = ["SKILL.md", ...list().files].join(", ")
     return Result.fail(`The skill "${skill.name}" has no file "${file}" in its folder. It has: ${others}`)
   }
-  return Result.succeed({ path: folder, read, list })
+  return Result.succeed({ read, list })
 }

@@ -2,12 +2,14 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
+import { dirname } from "node:path"
 import { FeatureNotFound, type HttpError, invalidInput } from "../core/errors.ts"
 import { didYouMean } from "../core/suggest.ts"
 import type { Feature, Skill } from "../definition/feature.ts"
 import { type Catalog, notFound } from "../discovery/catalog.ts"
 import type { ProjectShape } from "../discovery/project.ts"
 import type { Backends } from "../model/backends.ts"
+import { realPath } from "../platform/files.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import { folderOf, skillBody } from "./body.ts"
 import { definitionOf, setOf } from "./catalog-set.ts"
@@ -116,9 +118,18 @@ export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backend
     load: Effect.fnUntraced(function* (name, file) {
       const catalog = current()
       const skill = yield* findForModel(catalog, name)
-      const folder = yield* asInputOf(skill, folderOf(catalog, skill, "model"))
-      const text = file ? yield* asInputOf(skill, folder.read(file)) : yield* skillBody(catalog, skill)
-      return { text, folder: folder.path, ...folder.list() }
+      const folder = folderOf(catalog, skill, "model")
+      const text = yield* file
+        ? asInputOf(
+            skill,
+            Result.flatMap(folder, ({ read }) => read(file)),
+          )
+        : skillBody(catalog, skill)
+      // An embedded skill's body needs no disk, so it loads even where its folder cannot be written.
+      const { files, unlisted } = Result.isSuccess(folder)
+        ? folder.success.list()
+        : { files: [], unlisted: 0 }
+      return { text, folder: realPath(dirname(skill.path)), files, unlisted }
     }),
     read: Effect.fnUntraced(function* (name, file) {
       const catalog = current()
