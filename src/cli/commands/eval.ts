@@ -10,6 +10,7 @@ import { runEval } from "../../evals/run.ts"
 import { storageError, writeAtomically } from "../../platform/files.ts"
 import { describeEval, progressBar } from "../eval-report.ts"
 import { divertStdout, print, printJson } from "../output.ts"
+import { evalPage } from "../pages/eval.ts"
 import {
   failure,
   inProject,
