@@ -36,10 +36,17 @@ const rounds = Array.from({ length: toolRounds }, (_, a) =>
   ),
 )
 
+const whole = JSON.stringify({
+  choices: [{ index: 0, message: { role: "assistant", content: "word ".repeat(20) }, finish_reason: "stop" }],
+  usage: { prompt_tokens: 9, completion_tokens: 20, total_tokens: 29 },
+})
+
 const server = createServer((request, response) => {
   let body = ""
   request.setEncoding("utf8").on("data", (text) => (body += text))
   request.on("end", () => {
+    if (!body.includes('"stream":true'))
+      return void response.writeHead(200, { "content-type": "application/json" }).end(whole)
     const round = body.includes("USE_TOOLS") ? rounds[body.split('"tool_call_id"').length - 1] : undefined
     response
       .writeHead(200, { "content-type": "text/event-stream" })
