@@ -81,7 +81,7 @@ export const callFeatures = (modelUrl: string, interpreter: string): Record<stri
   "unsynced.yml": "runs: { sync: false }",
   "features/agents/assistant.yml":
     'prompt: "{prompt}"\nmodel: mock\ntemplate: { system: Be brief. }\ntools: [add]',
-  "features/actions/add.js": `${header(`description: Adds\narguments: { a: ${number}, b: ${number} }`)}export { add as action } from "${import.meta.resolve("./work.ts")}"`,
+  "features/actions/add.js": `${header(`description: Adds\narguments: { a: ${number}, b: ${number} }`)}export { add as action } from "../../../../work.ts"`,
   "features/actions/next.js": `${header(`arguments: { n: ${number} }\noutput: { properties: { n: ${number} } }`)}export const action = async ({ n }) => ({ n: n + 1 })`,
   "features/workflows/chain.yml": `tool: { arguments: { n: ${number} } }\nsteps:\n${"  - action: next\n".repeat(workflowSteps)}`,
   "features/actions/shell.yml": `tool: { ${takesText} }\ncmd: echo`,
@@ -89,6 +89,20 @@ export const callFeatures = (modelUrl: string, interpreter: string): Record<stri
   "features/actions/stdlib.py": python("sys, json, re, pathlib, datetime, urllib.request"),
   "features/actions/frames.py": python("sys, pandas"),
 })
+
+/** Each makes one agent call, with its tool on offer. */
+export const bundledPrograms: Record<string, string> = {
+  "main.js": `import * as Effect from "effect/Effect"
+import { Features } from "featuresmith"
+import { catalog } from "./features.embed.ts"
+import { agents } from "./features.gen.ts"
+const { text } = await Effect.runPromise(Effect.provide(agents.assistant({ prompt: "Hello" }), Features.layer({ catalog })))
+console.log(text.length)
+process.exit()`,
+  "ai-sdk.js": `import { agent } from "../../contenders/ai-sdk.ts"
+console.log((await agent("Hello")).length)
+process.exit()`,
+}
 
 /** Features whose services and schemas are in code: half are actions, a quarter agents in rings, a quarter workflows. */
 export function* codedFeatures(count: number): Iterable<readonly [string, string]> {

@@ -15,6 +15,7 @@ export const projects: string = join(here, ".projects")
 
 const reply = async (child: ChildProcess): Promise<unknown> => {
   const stop = new AbortController()
+  if (!child.connected) throw new Error(`${child.spawnargs.at(-1)} has failed`)
   const died = once(child, "exit", stop).then(() =>
     Promise.reject(new Error(`${child.spawnargs.at(-1)} failed`)),
   )
@@ -25,7 +26,12 @@ const reply = async (child: ChildProcess): Promise<unknown> => {
 /** Installs the peers and the packed build, and starts the model server, whose URL it returns. */
 export const prepare = async (): Promise<string> => {
   const quiet = { cwd: here, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] } as const
-  if (!existsSync(join(here, "node_modules", "ai"))) execFileSync("npm", ["ci"], quiet)
+  if (!existsSync(join(here, "node_modules", "ai"))) execFileSync("npm", ["ci", "--ignore-scripts"], quiet)
+  // LangGraph's store is a native module, which another Node may have built. If this one cannot, its cell says so.
+  if (
+    spawnSync(process.execPath, ["-e", 'require("better-sqlite3")(":memory:")'], { cwd: here }).status !== 0
+  )
+    spawnSync("npm", ["rebuild", "better-sqlite3"], { cwd: here })
   for (const folder of [packed, projects]) {
     rmSync(folder, { recursive: true, force: true })
     mkdirSync(folder)
@@ -63,15 +69,16 @@ export interface Worker {
   readonly stop: () => void
 }
 
+/** One that cannot start fails when it is asked. */
 export const startWorker = async (contender: string): Promise<Worker> => {
-  const child = fork(join(here, "tasks.ts"), [contender])
-  await reply(child)
+  const child = fork(join(here, "tasks.ts"), [contender]).on("error", () => {})
+  await reply(child).catch(() => {})
   return {
     ask: async (...task) => {
       child.send(task)
       return Number(await reply(child))
     },
-    stop: () => child.disconnect(),
+    stop: () => child.connected && child.disconnect(),
   }
 }
 
@@ -104,7 +111,10 @@ export const timeProcess = (args: ReadonlyArray<string>, expected: RegExp, cwd: 
 export const median = (samples: ReadonlyArray<number>): number =>
   samples.toSorted((a, b) => a - b)[samples.length >> 1] ?? NaN
 
-/** Medians by contender. They take turns in rotating order, and the first `warmUps` rounds do not count. */
+/**
+ * Medians by contender. They take turns in rotating order, and the first `warmUps` rounds do not count. The first is
+ * ours. Any other that fails is out, with NaN.
+ */
 export const interleave = async (
   contenders: ReadonlyArray<string>,
   { warmUps, rounds }: { readonly warmUps: number; readonly rounds: number },
@@ -113,10 +123,16 @@ export const interleave = async (
   const samples = new Map(contenders.map((name) => [name, new Array<number>()]))
   for (let round = 0; round < warmUps + rounds; round++) {
     const first = round % contenders.length
-    for (const name of [...contenders.slice(first), ...contenders.slice(0, first)])
-      samples.get(name)?.push(await measure(name))
+    for (const name of [...contenders.slice(first), ...contenders.slice(0, first)]) {
+      try {
+        samples.get(name)?.push(await measure(name))
+      } catch (cause) {
+        if (name === contenders[0]) throw cause
+        samples.delete(name)
+      }
+    }
   }
-  return new Map(Array.from(samples, ([name, values]) => [name, median(values.slice(warmUps))]))
+  return new Map(contenders.map((name) => [name, median(samples.get(name)?.slice(warmUps) ?? [])]))
 }
 
 export const showMillis = (millis: number): string =>

@@ -1,10 +1,11 @@
 /** `npm run bench [-- WORD…]`: featuresmith beside its peers, as a Markdown table. Words choose the rows. */
+import { build } from "esbuild"
 import { spawnSync } from "node:child_process"
 import { appendFileSync, rmSync } from "node:fs"
 import { cpus } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { callFeatures, mixedFeatures, writeFiles } from "./fixtures.ts"
+import { bundledPrograms, callFeatures, mixedFeatures, writeFiles } from "./fixtures.ts"
 import {
   bin,
   interleave,
@@ -22,7 +23,7 @@ import { burst } from "./work.ts"
 const modelUrl = await prepare()
 const python = process.env.BENCH_PYTHON ?? ""
 const calls = writeFiles(join(projects, "calls"), Object.entries(callFeatures(modelUrl, python)))
-timeProcess([bin, "codegen"], /0 errors/, calls)
+timeProcess([bin, "codegen", "--embed"], /0 errors/, calls)
 stripFile(join(calls, "features.gen.ts"), join(calls, "features.gen.js"))
 
 type Medians = Map<string, number>
@@ -32,16 +33,21 @@ type Target = { readonly faster: number } | { readonly within: number }
 const report = (work: string, medians: Medians, target: Target, show = showMillis): void => {
   const [[, ours = NaN] = [], ...others] = medians
   const floor = others.find(([name]) => name.startsWith("floor"))?.[1] ?? NaN
-  const peers = others.filter(([name]) => !name.startsWith("floor")).sort((a, b) => a[1] - b[1])
+  const peers = others
+    .filter(([name]) => !name.startsWith("floor"))
+    .sort((a, b) => (a[1] || Infinity) - (b[1] || Infinity))
   const best = peers[0]?.[1] ?? floor
   const [ratio, goal, met] =
     "faster" in target
       ? [`${(best / ours).toFixed(2)}x better`, `${target.faster}x`, best / ours >= target.faster]
       : [`${(ours / floor).toFixed(2)}x the floor`, `${target.within}x`, ours / floor <= target.within]
-  const listed = peers.map(([name, value]) => `${name} ${show(value)}`).join(", ")
-  console.log(
-    `| ${work} | ${show(ours)} | ${listed} | ${floor ? show(floor) : ""} | ${ratio} | ${goal}: ${met ? "met" : "**missed**"} |`,
-  )
+  const listed = peers
+    .map(([name, value]) => `${name} ${value ? show(value) : "**could not run**"}`)
+    .join(", ")
+  const verdict = ratio.startsWith("NaN")
+    ? `| ${goal}: not measured`
+    : `${ratio} | ${goal}: ${met ? "met" : "**missed**"}`
+  console.log(`| ${work} | ${show(ours)} | ${listed} | ${floor ? show(floor) : ""} | ${verdict} |`)
 }
 
 /** Each contender gets a new process, which lasts for the row. */
@@ -68,37 +74,38 @@ const inWorkers = async <A>(
 
 const agents = ["featuresmith", "ai-sdk", "openai-agents", "langgraph", "mastra", "floor"]
 const steady = { warmUps: 10, rounds: 15 }
+const starts = { warmUps: 2, rounds: 21 }
 const few = { warmUps: 2, rounds: 7 }
 
 const rows: Record<string, () => Promise<void>> = {
   agent: () =>
     inWorkers(agents, async (race) =>
       report("Agent run with five tool rounds", await race(steady, ({ ask }) => ask("toolRun")), {
-        faster: 2,
+        faster: 4,
       }),
     ),
   stream: () =>
     inWorkers(agents, async (race) =>
-      report("Streaming, per chunk", await race(few, ({ ask }) => ask("chunk")), { faster: 3 }),
+      report("Streaming, per chunk", await race(few, ({ ask }) => ask("chunk")), { within: 1.4 }),
     ),
   burst: () =>
     inWorkers(agents, async (race) => {
       report(
         `${burst} agent runs at once`,
         await race(few, ({ ask }) => ask("burst")),
-        { faster: 2 },
+        { faster: 4 },
         (millis) => `${Math.round((burst * 1000) / millis)} runs/s`,
       )
       report(
         "Peak memory in them",
         await race({ warmUps: 0, rounds: 1 }, ({ ask }) => ask("memory")),
-        { faster: 1.67 },
+        { faster: 2.5 },
         (size) => `${Math.round(size)} MB`,
       )
     }),
   step: () =>
     inWorkers(["featuresmith", "mastra", "langgraph"], async (race) =>
-      report("Workflow step", await race(steady, ({ ask }) => ask("step", false)), { faster: 3 }),
+      report("Workflow step", await race(steady, ({ ask }) => ask("step", false)), { faster: 4 }),
     ),
   recorded: async () => {
     for (const recording of ["synced", "unsynced"] as const)
@@ -109,7 +116,7 @@ const rows: Record<string, () => Promise<void>> = {
           report(
             `Recorded workflow step, ${recording}`,
             await race(steady, ({ ask }) => ask("step", recording)),
-            { faster: 3 },
+            { faster: 4 },
           ),
       )
   },
@@ -177,7 +184,6 @@ const rows: Record<string, () => Promise<void>> = {
       "work.ts",
       ...agents.map((name) => `contenders/${name}.ts`),
     ])
-    const starts = { warmUps: 2, rounds: 21 }
     report(
       "CLI: start and run a JS action, 100 features",
       await interleave(["featuresmith", "floor"], starts, (name) =>
@@ -191,6 +197,28 @@ const rows: Record<string, () => Promise<void>> = {
         name === "floor" ? floor() : timeProcess([firstCall, name], /^100\n/),
       ),
       { within: 1.3 },
+    )
+  },
+  bundled: async () => {
+    const programs = new Map([
+      ["featuresmith", join(calls, "main.js")],
+      ["ai-sdk", join(calls, "ai-sdk.js")],
+    ])
+    writeFiles(calls, Object.entries(bundledPrograms))
+    for (const path of programs.values())
+      await build({
+        entryPoints: [path],
+        outfile: `${path}.bundle.mjs`,
+        bundle: true,
+        platform: "node",
+        format: "esm",
+      })
+    report(
+      "A process with one agent call, both bundled",
+      await interleave([...programs.keys()], starts, (name) =>
+        timeProcess([`${programs.get(name)}.bundle.mjs`], /^100\n/),
+      ),
+      { faster: 1.4 },
     )
   },
 }
