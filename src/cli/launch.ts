@@ -9,7 +9,7 @@ import { asIndentedText, asJson, messageOf, wholeText } from "../core/text.ts"
 import type { Feature } from "../definition/feature.ts"
 import { newestCatalog } from "../discovery/project.ts"
 import { RunSuspended } from "../durable/errors.ts"
-import { type Origin, type ResumeOptions, Runs } from "../durable/runs.ts"
+import { type RecordOptions, Runs } from "../durable/runs.ts"
 
 import type { Running } from "../execution/call.ts"
 import { listen } from "../execution/observe.ts"
@@ -24,7 +24,7 @@ export interface Launch {
   readonly feature: Feature
   readonly input: unknown
   readonly options: RunOptions
-  readonly recording?: ({ readonly id: string; readonly origin?: Origin } & ResumeOptions) | undefined
+  readonly recording?: ({ readonly id: string } & RecordOptions) | undefined
   readonly yes: boolean
   readonly json: boolean
 }

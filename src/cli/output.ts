@@ -41,6 +41,10 @@ export const showDuration = (millis: number): string => {
     : `${Math.floor(millis / 60_000)} min ${Math.floor((millis % 60_000) / 1000)} s`
 }
 
+/** Only all is 100%, and only none is 0%. */
+export const percent = (share: number): string =>
+  `${share > 0 && share < 1 ? Math.min(Math.max(Math.round(share * 100), 1), 99) : Math.round(share * 100)}%`
+
 export const showCost = (dollars: number): string => `$${Number(dollars.toPrecision(3))}`
 
 export const showUsage = ({ inputTokens, outputTokens, cachedTokens, cost }: Usage): string =>

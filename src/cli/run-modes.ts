@@ -7,7 +7,7 @@ import { createInterface } from "node:readline"
 import { isatty } from "node:tty"
 import type { ClusterShape } from "../api/cluster/cluster.ts"
 import type { ProjectServices } from "../api/effect/features.ts"
-import { HttpError, IncompleteReply, StepError } from "../core/errors.ts"
+import { HttpError, IncompleteReply, McpError, StepError } from "../core/errors.ts"
 import { keyOf } from "../core/kinds.ts"
 import type { Message } from "../core/message.ts"
 import { isInferenceResult } from "../core/result.ts"
@@ -22,18 +22,30 @@ import { skillsTypedIn } from "./input.ts"
 import { explainSuspension, type Launch, launch, printResult } from "./launch.ts"
 import { inert, note, paint, print, printJson } from "./output.ts"
 import { failure } from "./root.ts"
-import { noteChanged } from "./run-report.ts"
+import { chatName, noteChanged } from "./run-report.ts"
 
 type Mode = Effect.Effect<unknown, unknown, ProjectServices>
 
 const newRunId = (): string => randomBytes(5).toString("hex")
 
-/** A failed step is worth resuming, so its message says how. */
+/** Starting an agent afresh would call its tools again. */
+const isWorthResuming = (id: string, error: unknown): Effect.Effect<boolean, never, Runs> =>
+  error instanceof HttpError || error instanceof IncompleteReply || error instanceof McpError
+    ? Effect.match(Runs.show(id), {
+        onSuccess: ({ steps }) => steps.some(({ kind, status }) => kind !== "model" && status === "done"),
+        onFailure: () => false,
+      })
+    : Effect.succeed(error instanceof StepError)
+
 export const withResumeHint = (id: string, run: Mode): Mode =>
-  Effect.mapError(run, (error) =>
-    error instanceof StepError
-      ? failure(`${error.message}\n\nOnce that is mended: featuresmith runs resume ${id}`)
-      : error,
+  Effect.catch(run, (error) =>
+    Effect.flatMap(isWorthResuming(id, error), (isWorth) =>
+      Effect.fail(
+        isWorth
+          ? failure(`${messageOf(error)}\n\nOnce that is mended: featuresmith runs resume ${id}`)
+          : error,
+      ),
+    ),
   )
 
 export const record: (
@@ -44,8 +56,9 @@ export const record: (
   } & ResumeOptions,
 ) => Mode = Effect.fnUntraced(function* (request, { runId, roots, redo }) {
   const { directory, stateDirectory } = (yield* newestCatalog).config
+  const isIncidental = runId === undefined && request.feature.form === "agent"
   if (runId === undefined && isReadOnly(stateDirectory)) {
-    yield* note("This run is not recorded, since the project is read-only.")
+    if (!isIncidental) yield* note("This run is not recorded, since the project is read-only.")
     return yield* launch(request)
   }
   const { feature, input, options } = request
@@ -54,7 +67,7 @@ export const record: (
   const id = runId ?? newRunId()
   if (runId !== undefined)
     yield* noteChanged(id, yield* Effect.orElseSucceed(Runs.plan(id, { redo }), () => []))
-  return yield* withResumeHint(id, launch({ ...request, recording: { id, origin, redo } }))
+  return yield* withResumeHint(id, launch({ ...request, recording: { id, origin, redo, isIncidental } }))
 })
 
 export const awaitResult = (cluster: ClusterShape, id: string, json: boolean): Mode =>
@@ -79,7 +92,7 @@ export const submit = (
   )
 
 /** Each line of stdin is a message, until it ends. */
-export const chatWith: (request: Launch) => Mode = Effect.fnUntraced(function* (request) {
+const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (request) {
   const { prompt: opening, ...variables } = Predicate.isObject(request.input) ? request.input : {}
   const piped = isatty(0) ? undefined : createInterface({ input: process.stdin })[Symbol.asyncIterator]()
   const nextLine = piped
@@ -105,3 +118,13 @@ export const chatWith: (request: Launch) => Mode = Effect.fnUntraced(function* (
   }
   if (!piped) yield* note("")
 })
+
+/** It is recorded as one run, in which each message is stored once. */
+export const chatWith: (request: Launch, isRecorded: boolean) => Mode = Effect.fnUntraced(
+  function* (request, isRecorded) {
+    if (!isRecorded || isReadOnly((yield* newestCatalog).config.stateDirectory))
+      return yield* converse(request)
+    const recording = { name: chatName(request.feature.name), isIncidental: true }
+    return yield* (yield* Runs).record(newRunId(), converse(request), recording)
+  },
+)

@@ -37,24 +37,39 @@ export const RunEvent = Schema.Union([
     kind: Schema.Literals([...kinds, "ask"]),
     description: Schema.optional(Schema.String),
   }),
-  event("StepStart", { step }),
+  event("StepStart", {
+    step,
+    /** Set for a step that holds others. */
+    block: Schema.optional(Schema.Literals(["parallel", "steps", "switch", "repeat"])),
+  }),
   event("TurnStart", {
     backend: Schema.String,
     model: Schema.optional(Schema.String),
     params: Schema.Record(Schema.String, Schema.Unknown),
     constrained: Schema.Boolean,
   }),
-  event("ToolCall", { call: ToolCall, type: Schema.String }),
+  event("ToolCall", {
+    call: ToolCall,
+    type: Schema.String,
+    /** An MCP tool's server, and the name that it has there. */
+    origin: Schema.optional(Schema.Struct({ server: Schema.String, tool: Schema.String })),
+  }),
   event("StepEnd", { step, ...ending }),
   /** Closes a `CallStart`, a `TurnStart` or a `ToolCall`. */
   event("CallEnd", ending),
 
   /** The call had finished before, and its recorded result is used. */
-  event("Reused", { changed: Schema.Boolean }),
+  event("Reused", {
+    changed: Schema.Boolean,
+    /** In a recorded run: the `callId` that it had then. */
+    callOf: Schema.optional(Schema.String),
+  }),
   /** An attempt has failed, and another begins. */
   event("Retry", { attempt: Schema.Int, millis: Schema.Number, error: failure }),
   /** The conversation has outgrown the window, and from this request on the model is sent another view of it. */
   event("View", { window: Schema.Number, tokens: Schema.Number, wholeTokens: Schema.Number }),
+  /** A request goes to the model now. Under a view, it has other messages than the conversation. */
+  event("Request", { messages: Schema.Int }),
   event("Text", text),
   event("Thinking", text),
   event("ToolCallText", text),
@@ -95,7 +110,11 @@ export interface Finished<A> {
 }
 
 /** `content` is what a call was given or gave. It is kept out of the events, which are often sent on whole. */
-export type Listener = (event: RunEvent, content?: unknown) => void
+export interface Listener {
+  (event: RunEvent, content?: unknown): void
+  /** It shows nobody a reply as it streams, so one that breaks off can still be asked for again. */
+  readonly ignoresDeltas?: boolean
+}
 
 export interface FeatureCall {
   readonly callId: string

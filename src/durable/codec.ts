@@ -11,6 +11,7 @@ import { messageOf } from "../core/text.ts"
 import type { Secrets } from "../discovery/secrets.ts"
 import { errorAsData, errorFromData } from "./error-codec.ts"
 import { type Lost, lostBehind, lostFrom } from "./lost.ts"
+import { Saved } from "./parts.ts"
 
 export interface Packing {
   /** An API key is stored as the name of its backend. */
@@ -23,6 +24,8 @@ export interface Unpacking {
   readonly keys: Packing["keys"]
   /** Gives what stands in for a value that cannot be rebuilt. */
   readonly standIn: (lost: Lost) => unknown
+  /** With this, no key is put back, and each text is masked. */
+  readonly redact?: Secrets["redact"]
 }
 
 const tagged = (type: string, value?: unknown): unknown => ({ $: type, value })
@@ -78,6 +81,7 @@ export const pack = (root: unknown, how: Packing): unknown => {
           )
         : Object.fromEntries(entries)
     }
+    if (value instanceof Saved) return value
     if (isInferenceResult(value)) return tagged("InferenceResult", Object.fromEntries(entriesOf(value)))
     if (value instanceof Date && prototype === Date.prototype) return tagged("Date", visit(value.getTime()))
     if (value instanceof Map && prototype === Map.prototype) return tagged("Map", visit([...value]))
@@ -147,8 +151,9 @@ const revivers: Record<string, (value: unknown, how: Unpacking) => unknown> = {
   Error: (value) => errorFromData(list(value)),
   InferenceResult: (value) => new InferenceResult(value as InferenceResult),
   lost: (value, { standIn }) => standIn(value as Lost),
-  key: (value, { keys, standIn }) => {
+  key: (value, { keys, standIn, redact }) => {
     const [backend, ...pieces] = list<string>(value)
+    if (redact) return pieces.join("<redacted>")
     const [, key] = keys.find(([name]) => name === backend) ?? []
     return key === undefined
       ? standIn({ what: `the key of the backend "${backend}", which is not set` })
@@ -158,12 +163,17 @@ const revivers: Record<string, (value: unknown, how: Unpacking) => unknown> = {
 
 export const unpack = (packed: unknown, how: Unpacking): unknown => {
   if (Array.isArray(packed)) return packed.map((item) => unpack(item, how))
-  if (!Predicate.isObject(packed)) return packed
+  if (!Predicate.isObject(packed))
+    return how.redact && Predicate.isString(packed) ? how.redact(packed) : packed
   if (!Predicate.isString(packed.$)) return Record.map(packed, (member) => unpack(member, how))
   const revive = revivers[packed.$]
   if (revive === undefined) throw new Error(`no type is named "${packed.$}"`)
   return revive(unpack(packed.value, how), how)
 }
+
+/** What cannot be rebuilt is its fields, or else is named in its place. */
+export const unpackForPeople = (packed: unknown, { redact }: Secrets): unknown =>
+  unpack(packed, { keys: [], redact, standIn: ({ what, fields }) => fields ?? `<${what}>` })
 
 export const encode = (value: unknown, { keys }: Secrets): string =>
   JSON.stringify(pack(value, { keys: keys() }))

@@ -38,6 +38,8 @@ export const RunEntry = Schema.TaggedUnion({
     /** Entries are numbered in the order in which things happened. */
     order: Schema.Int,
     result: optional(Schema.String),
+    /** Its line in the timeline. */
+    callId: optional(Schema.String),
     /** Digests that tell what has changed since, and the variables that the second covers if not all. */
     files: optional(Schema.String),
     input: optional(Schema.String),
@@ -82,6 +84,8 @@ export const flag: RunEntry = { _tag: "Flag" }
 export const entryKeys = {
   input: "input",
   redo: "redo",
+  /** Nobody asked for the run to be recorded. */
+  incidental: "incidental",
   part: (name: string): string => `part:${name}`,
   trace: (id: string): string => `trace:${id}`,
   approved: (id: string): string => `approved:${id}`,

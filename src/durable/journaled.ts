@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import { Journal, type JournalShape } from "../execution/journal.ts"
-import { entryKeys } from "./entries.ts"
+import { entryKeys, flag } from "./entries.ts"
 import { runError, type RunSuspended } from "./errors.ts"
 import { format1Root } from "./format-1/place.ts"
 import { RecordedPlace } from "./place.ts"
@@ -19,6 +19,7 @@ export const journaled: <A, E, R>(
   const redo = given.redo ?? history.get(entryKeys.redo, "Redo")?.redo
   const session = new Session({ ...given, redo }, history)
   const { ledger } = session
+  if (given.isIncidental) ledger.put(entryKeys.incidental, flag)
   if (redo) {
     if (history.get(entryKeys.redo, "Redo")) ledger.put(entryKeys.redo, undefined)
     for (const [key, entry] of marksFor(history, catalog, redo)) ledger.put(key, entry)
@@ -36,7 +37,7 @@ export const journaled: <A, E, R>(
   )
   const calls = root.calls(false)
   const journal: JournalShape = {
-    listener: session.timeline,
+    listener: session.timeline.listener,
     enter: (call, run) => {
       if (given.keepsInput && !history.get(entryKeys.input, "Value"))
         ledger.put(entryKeys.input, { _tag: "Value", value: ledger.save(call.input) })

@@ -12,6 +12,33 @@ const runLength = 16
 
 const reference = /\{"\$":"part","value":"([\w-]{22})"\}/g
 
+/** A member of a value that has been split already. */
+export class Saved {
+  readonly text: string
+
+  constructor(text: string) {
+    this.text = text
+  }
+}
+
+/** For a series of values with members in common. One that is what it was the last time is not read again. */
+export class Repeated {
+  readonly #latest = new Map<string | number, readonly [member: unknown, Saved]>()
+  readonly #save: (value: unknown) => string
+
+  constructor(save: (value: unknown) => string) {
+    this.#save = save
+  }
+
+  at(key: string | number, member: unknown): Saved {
+    const known = this.#latest.get(key)
+    if (known && Object.is(known[0], member)) return known[1]
+    const saved = new Saved(this.#save(member))
+    this.#latest.set(key, [member, saved])
+    return saved
+  }
+}
+
 /** The text of `packed`, with a reference in place of each part that was handed to `keep`. */
 export const split = (packed: unknown, keep: (name: string, text: string) => void): string => {
   const shared = (text: string): string => {
@@ -25,6 +52,7 @@ export const split = (packed: unknown, keep: (name: string, text: string) => voi
       ? `[${items.join()}]`
       : `{"$":"runs","value":${joined(Arr.chunksOf(items, runLength).map((run) => shared(`[${run.join()}]`)))}}`
   const visit = (value: unknown): string => {
+    if (value instanceof Saved) return value.text
     if (Array.isArray(value)) return shared(joined(value.map(visit)))
     if (!Predicate.isObject(value)) return shared(JSON.stringify(value))
     const members = Object.keys(value).flatMap((key) =>
@@ -38,12 +66,20 @@ export const split = (packed: unknown, keep: (name: string, text: string) => voi
 export const partsIn = (text: string): Array<string> =>
   Array.from(text.matchAll(reference), ([, name = ""]) => name)
 
-/** `parts` holds all that `text` refers to, directly or not. */
-export const rejoin = (text: string, parts: ReadonlyMap<string, string>): unknown => {
+/** `parts` holds all that `text` refers to, directly or not. `rejoined` keeps their values, by name. */
+export const rejoin = (
+  text: string,
+  parts: ReadonlyMap<string, string>,
+  rejoined: Map<string, unknown>,
+): unknown => {
+  const partNamed = (name: string): unknown => {
+    if (!rejoined.has(name)) rejoined.set(name, rejoin(parts.get(name) ?? "", parts, rejoined))
+    return rejoined.get(name)
+  }
   const visit = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(visit)
     if (!Predicate.isObject(value)) return value
-    if (value.$ === "part") return rejoin(parts.get(String(value.value)) ?? "", parts)
+    if (value.$ === "part") return partNamed(String(value.value))
     return value.$ === "runs" ? [visit(value.value)].flat(2) : Record.map(value, visit)
   }
   const packed: unknown = JSON.parse(text)

@@ -19,6 +19,8 @@ import { stopped } from "./errors.ts"
 import { fingerprint } from "./fingerprint.ts"
 import type { Format1Place } from "./format-1/place.ts"
 import type { History } from "./history.ts"
+import { inputOfWork } from "./inputs.ts"
+import type { Repeated } from "./parts.ts"
 import { settleRedo } from "./redo.ts"
 import type { Caller, Session } from "./session.ts"
 import { align, type Alignment, doubtAbout } from "./slots.ts"
@@ -40,6 +42,8 @@ interface Position {
   /** Why what runs here may have run under another name, and whether `redo: "changed"` is the way on. */
   readonly doubt?: readonly [why: string, changed: boolean] | undefined
   readonly format1: Format1Place | undefined
+  /** For an item: what its input has in common with the other items'. */
+  readonly repeated?: Repeated
 }
 
 const subjectOf = (work: Work): { readonly kind: string; readonly name: string } => {
@@ -183,7 +187,8 @@ export class RecordedPlace implements Place {
     )
     const why = "its list has a new item, and one that has finished is gone from it"
     const doubt = dropped ? ([why, true] as const) : this.#position.doubt
-    return (i) => this.#inner(paths[i] ?? path, { label, doubt, format1: format1?.item(values[i]) })
+    const repeated = this.#session.timeline.repeated()
+    return (i) => this.#inner(paths[i] ?? path, { label, doubt, repeated, format1: format1?.item(values[i]) })
   }
 
   /** For the code that runs here: a script, or at the root the program. */
@@ -196,7 +201,7 @@ export class RecordedPlace implements Place {
   script(run: (journal: JournalShape) => Running): Running {
     let calls: CodeCalls | undefined
     const journal: JournalShape = {
-      listener: this.#session.timeline,
+      listener: this.#session.timeline.listener,
       enter: (call, proceed) => (calls ??= this.calls(true)).enter(call, proceed),
     }
     return Effect.onExit(run(journal), (exit) => Effect.sync(() => calls?.close(exit)))
@@ -224,6 +229,7 @@ export class RecordedPlace implements Place {
         name,
         label,
         files,
+        callId: work._tag === "Note" ? undefined : call.id,
       }
       this.#begun = {
         work,
@@ -264,13 +270,13 @@ export class RecordedPlace implements Place {
     return this.#session.stop(this.#caller, stopped(this.runId, reason, this.#stepName, why, changed))
   }
 
-  #reuse({ files }: WorkEntry, result: string): Effect.Effect<unknown> {
+  #reuse({ files, callId }: WorkEntry, result: string): Effect.Effect<unknown> {
     const loaded = this.#session.ledger.load(result, this.#session.standInsOf(this.#stepName))
     return Effect.flatMap(this.#session.orHalt(loaded), (value) => {
       if (this.#begun === undefined) return Effect.succeed(value)
       const { work, call, entry } = this.#begun
       const changed = files !== undefined && files !== entry.files
-      emit(call, { _tag: "Reused", changed })
+      emit(call, { _tag: "Reused", changed, callOf: callId })
       if (!changed || work._tag !== "Feature" || !Predicate.isObject(value)) return Effect.succeed(value)
       return Result.match(checkOutput(work.feature, value.value), {
         onSuccess: (checked) => Effect.succeed({ ...value, value: checked }),
@@ -300,10 +306,12 @@ export class RecordedPlace implements Place {
     inputOf: (reads?: ReadonlyArray<string>) => string | undefined,
     run: Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E, R> {
-    const { ledger } = this.#session
-    const { path, doubt } = this.#position
-    const { work, entry } = this.#begun ?? {}
-    if (work === undefined || entry === undefined) return run
+    if (this.#begun === undefined) return run
+    const { ledger, timeline } = this.#session
+    const { path, doubt, repeated } = this.#position
+    const { work, call, entry } = this.#begun
+    const given = inputOfWork(work, call)
+    if (given !== undefined) timeline.noteInput(entry.callId, given, repeated)
     const holdsOthers = entry.kind === "workflow" || entry.kind === "agent"
     const input = holdsOthers ? inputOf() : undefined
     if ((holdsOthers && known?.input === undefined) || doubt) ledger.put(path, { ...entry, input })
@@ -319,6 +327,7 @@ export class RecordedPlace implements Place {
             ? Record.filter<string, unknown>(outcome, (member, key) => key === "value" || Boolean(member))
             : exit.value,
         )
+        if (entry.callId) timeline.noteResult(entry.callId, result)
         ledger.put(path, {
           ...entry,
           order: ledger.nextOrder(),
@@ -332,6 +341,7 @@ export class RecordedPlace implements Place {
 
   readonly ready: Effect.Effect<void> = Effect.suspend(() => {
     const { work, call, format1 } = this.#begun ?? {}
+    if (work?._tag === "Turn" && this.#session.sitting.store.isOpening?.()) return Effect.void
     if (work?._tag === "Feature") this.#session.requireWhole([work.args, call?.options])
     const ready = this.#session.ready(this.#caller, this.#position.inScript)
     if (format1 === undefined || work === undefined || call === undefined) return ready
@@ -350,8 +360,8 @@ export class RecordedPlace implements Place {
     feature: Feature | undefined,
     { catalog, options }: Call,
     ask: Effect.Effect<Verdict> | undefined,
-  ): Effect.Effect<Verdict> {
-    const { ledger, digests } = this.#session
+  ): Effect.Effect<Verdict> | undefined {
+    const { ledger, digests, sitting } = this.#session
     const files = feature && Array.from(catalog.reachableFrom(feature), (each) => fingerprint(each, catalog))
     const id = digests.of([
       this.key(),
@@ -368,6 +378,7 @@ export class RecordedPlace implements Place {
     if (known && !isYes(known)) ledger.put(key, undefined)
     if (known) return Effect.succeed(known)
     if (ask) return Effect.tap(ask, (verdict) => Effect.sync(() => isYes(verdict) && remember(verdict)))
+    if (sitting.isIncidental) return undefined
     const shown: ApprovalRequest = JSON.parse(catalog.config.secrets.redact(showJson(request)))
     return this.#session.awaitApproval(this.#caller, { ...shown, id })
   }

@@ -14,7 +14,7 @@ import type { Secrets } from "../discovery/secrets.ts"
 import type { Verdict } from "../execution/approval.ts"
 import { toMessages } from "../execution/edge/turns.ts"
 import { idOf } from "../execution/start.ts"
-import { decode, encode } from "./codec.ts"
+import { decode, encode, unpackForPeople } from "./codec.ts"
 import { entryKeys, type Redo } from "./entries.ts"
 import { RunError, runError } from "./errors.ts"
 import { InputDigests } from "./fingerprint.ts"
@@ -23,6 +23,7 @@ import type { History } from "./history.ts"
 import { changedIn, planOf } from "./plan.ts"
 import { unknownIn } from "./redo.ts"
 import type { Origin, RunRecords, RunStatus, RunSummary } from "./runs.ts"
+import { inTreeOrder, withoutValues, withValues } from "./steps.ts"
 import { historyOf, readPacked, type Store } from "./store.ts"
 import type { RunRow, RunTables, SummaryRow, TableError } from "./tables.ts"
 import { checkVerdict, verdictEntry } from "./verdicts.ts"
@@ -168,13 +169,14 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
   })
 
   const inputOf = Effect.fnUntraced(function* (row: RunRow, history: History) {
-    // It is shown to people, so a key in it stays masked.
-    const { keys, redact } = project.catalog().config.secrets
-    const secrets: Secrets = { redact, keys: () => keys().map(([backend, key]) => [backend, redact(key)]) }
+    const { secrets } = project.catalog().config
     const text = history.get(entryKeys.input, "Value")?.value
-    if (text === undefined) return Result.getOrUndefined(originOf(row, secrets))?.input
-    const packed = yield* readPacked(text, readerOf(keeping, row), new Map())
-    return Result.getOrUndefined(decode(JSON.stringify(packed), secrets))
+    if (text !== undefined)
+      return unpackForPeople(yield* readPacked(text, readerOf(keeping, row), new Map()), secrets)
+    const origin = Result.getOrUndefined(
+      Result.try(() => unpackForPeople(JSON.parse(row.origin ?? "{}"), secrets)),
+    )
+    return Predicate.hasProperty(origin, "input") ? origin.input : undefined
   })
 
   const end: (
@@ -230,10 +232,13 @@ export const makeRecords = <E>(keeping: Keeping<E>): RunRecords<E> => {
             )
           : Effect.succeed([]),
       ),
-    show: Effect.fnUntraced(function* (id) {
+    show: Effect.fnUntraced(function* (id, { messages = false } = {}) {
       const row = yield* rowOf(keeping, id)
       const history = yield* historyAt(keeping, row)
-      const steps = yield* query((tables) => tables.timeline(row))
+      const lines = inTreeOrder(yield* query((tables) => tables.timeline(row)))
+      const steps = messages
+        ? yield* withValues(lines, readerOf(keeping, row), project.catalog().config.secrets)
+        : lines.map(withoutValues)
       return {
         ...summaryOf(row),
         input: yield* inputOf(row, history),

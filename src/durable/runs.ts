@@ -7,7 +7,7 @@ import type { RunOptions } from "../execution/options.ts"
 import type { Redo } from "./entries.ts"
 import type { PendingApproval, RunError, RunSuspended } from "./errors.ts"
 import type { PlanLine } from "./plan.ts"
-import type { Trace } from "./timeline.ts"
+import type { RunStep } from "./steps.ts"
 
 export const runStatuses = [
   "queued",
@@ -40,9 +40,15 @@ export interface RunDetail extends RunSummary {
   readonly input: unknown
   /** The finished steps whose files have changed since they ran. */
   readonly changed: ReadonlyArray<string>
-  readonly steps: ReadonlyArray<Trace>
+  /** Each call comes before those that it made. */
+  readonly steps: ReadonlyArray<RunStep>
   /** Of all its models' replies, if there were any. */
   readonly usage: Usage | undefined
+}
+
+export interface ShowOptions {
+  /** Also gives each step's input and result, and each request and reply. */
+  readonly messages?: boolean | undefined
 }
 
 export interface ResumeOptions {
@@ -63,6 +69,10 @@ export interface Origin {
 
 export interface RecordOptions extends ResumeOptions {
   readonly origin?: Origin | undefined
+  /** For lists, where there is no origin to name it. */
+  readonly name?: string | undefined
+  /** The id is new, and nobody has asked for the record: the run goes as it would without one. */
+  readonly isIncidental?: boolean | undefined
 }
 
 export interface Refusing {
@@ -76,7 +86,7 @@ export interface Refusing {
 export interface RunRecords<E> {
   /** The newest first; 50 unless told otherwise. */
   readonly list: (limit?: number) => Effect.Effect<Array<RunSummary>, E>
-  readonly show: (id: string) => Effect.Effect<RunDetail, RunError | E>
+  readonly show: (id: string, options?: ShowOptions) => Effect.Effect<RunDetail, RunError | E>
   /** What a resume would keep and run, and why. */
   readonly plan: (id: string, options?: ResumeOptions) => Effect.Effect<Array<PlanLine>, RunError | E>
   /** Approves what the run waits for, or `only` those ids. */

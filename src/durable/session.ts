@@ -5,11 +5,10 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
-import type { Listener } from "../core/events.ts"
 import { mapPlain } from "../core/plain.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { Unpacking } from "./codec.ts"
-import { entryKeys, namedBy, type Redo } from "./entries.ts"
+import { namedBy, type Redo } from "./entries.ts"
 import { type PendingApproval, type RunError, type RunSuspended, stopped, suspended } from "./errors.ts"
 import { InputDigests } from "./fingerprint.ts"
 import type { Format1Rows } from "./format-1/rows.ts"
@@ -18,7 +17,7 @@ import { Ledger } from "./ledger.ts"
 import { standInFor } from "./lost.ts"
 import { Stalls } from "./stalls.ts"
 import type { Store, StoreFailure } from "./store.ts"
-import { timelineOf } from "./timeline.ts"
+import { Timeline } from "./timeline.ts"
 
 /** Something that calls are made from: the run itself, or a piece of work within it. */
 export interface Caller {
@@ -35,6 +34,8 @@ export interface Sitting {
   readonly redo?: Redo | undefined
   /** The input of the first call is to be stored, as the run's row does not hold it. */
   readonly keepsInput?: boolean
+  /** Nobody has asked for the record, so nobody would come back to a run that waited. */
+  readonly isIncidental?: boolean
   /** What was stored of this run in format 1. */
   readonly format1?: Format1Rows | undefined
   /** Once it is done, the work in flight is finished and no more begins: the turn ends with this error. */
@@ -48,7 +49,7 @@ export class Session {
   readonly sitting: Sitting
   readonly ledger: Ledger
   readonly digests: InputDigests
-  readonly timeline: Listener
+  readonly timeline: Timeline
   readonly stalls: Stalls = new Stalls()
   readonly #halted = Deferred.makeUnsafe<never, RunSuspended | StoreFailure>()
   readonly #approvals = new Set<PendingApproval>()
@@ -66,7 +67,7 @@ export class Session {
     this.sitting = sitting
     this.ledger = new Ledger(history, sitting.store, secrets, (failure) => this.halt(failure))
     this.digests = new InputDigests(secrets)
-    this.timeline = timelineOf((id, trace) => this.ledger.write(entryKeys.trace(id), JSON.stringify(trace)))
+    this.timeline = new Timeline(this.ledger)
   }
 
   /** The turn has ended where the run stood still, with nothing cut short. */

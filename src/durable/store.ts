@@ -24,6 +24,8 @@ export interface Store<E = StoreFailure> {
   readonly write: (rows: Rows) => Effect.Effect<void, E>
   /** Fails unless the run is still this process's to go on with. */
   readonly confirm: Effect.Effect<void, E>
+  /** While it is, a model may be asked, which changes nothing. All else waits for it. */
+  readonly isOpening?: () => boolean
   readonly damaged: (what: string) => E
 }
 
@@ -49,7 +51,8 @@ export const readPacked: <E>(
   text: string,
   store: Pick<Store<E>, "read" | "damaged">,
   parts: Map<string, string>,
-) => Effect.Effect<unknown, E> = Effect.fnUntraced(function* (text, store, parts) {
+  rejoined?: Map<string, unknown>,
+) => Effect.Effect<unknown, E> = Effect.fnUntraced(function* (text, store, parts, rejoined = new Map()) {
   const fetched = new Map<string, string>()
   for (let texts = [text]; texts.length > 0;) {
     const names = [...new Set(texts.flatMap(partsIn))].filter(
@@ -68,7 +71,7 @@ export const readPacked: <E>(
   // Only now, so that a part which another reader finds here has all of its own.
   for (const [name, part] of fetched) parts.set(name, part)
   return yield* Effect.try({
-    try: () => rejoin(text, parts),
+    try: () => rejoin(text, parts, rejoined),
     catch: (cause) => store.damaged(messageOf(cause)),
   })
 })

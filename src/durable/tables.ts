@@ -19,7 +19,7 @@ import { PendingApproval, RunSuspended } from "./errors.ts"
 import { type Format1Rows, Format1State, Format1Step, Format1Trace } from "./format-1/rows.ts"
 import { type RunStatus, runStatuses } from "./runs.ts"
 import type { Rows, Store } from "./store.ts"
-import { longestError, type Trace } from "./timeline.ts"
+import { longestError, type StoredTrace } from "./timeline.ts"
 
 const nullable = Schema.NullOr(Schema.String)
 
@@ -113,7 +113,7 @@ export class RunTables {
   /** The row, unless there is one of that id already. */
   add(columns: Named & { readonly id: string }): Query<RunRow | undefined> {
     const { sql } = this
-    const row = sql.insert({ ...columns, started: Date.now(), updated: Date.now() })
+    const row = sql.insert({ started: Date.now(), ...columns, updated: Date.now() })
     return Effect.map(
       runRows(sql`INSERT INTO ${this.run} ${row} ON CONFLICT (id) DO NOTHING RETURNING *`),
       ([added]) => added,
@@ -169,13 +169,16 @@ export class RunTables {
     )
   }
 
-  timeline({ number }: Claim): Query<Array<Trace>> {
+  timeline({ number }: Claim): Query<Array<StoredTrace>> {
     const found = traces(this.sql`
       SELECT value AS trace FROM ${this.entry} WHERE run = ${number} AND key LIKE ${`${entryKeys.trace("")}%`}
       UNION ALL SELECT trace FROM ${this.#step} WHERE run = ${number} AND trace IS NOT NULL`)
     return Effect.map(found, (rows) =>
       rows
-        .map(({ trace }): Trace => ({ ...trace, status: trace.status === "failed" ? "failed" : "done" }))
+        .map(({ trace }): StoredTrace => ({
+          ...trace,
+          status: trace.status === "unrecorded" ? "done" : trace.status,
+        }))
         .sort((a, b) => a.startedAt - b.startedAt),
     )
   }
@@ -192,10 +195,11 @@ export class RunTables {
     return Effect.map(found, (rows) => new Set(rows.map(({ owner }) => owner)))
   }
 
-  /** Runs that can still be continued, failed ones among them, are never pruned. */
+  /** Runs that can still be continued, failed ones among them, are never pruned, unless nobody asked for their record. */
   prune({ keep, keepDays }: Config["runs"]): Query<unknown> {
     return this.sql`DELETE FROM ${this.run} WHERE updated < ${Date.now() - keepDays * 86_400_000}
-      AND status IN ('done', 'rejected', 'cancelled')
+      AND (status IN ('done', 'rejected', 'cancelled') OR status IN ('failed', 'interrupted')
+        AND EXISTS (SELECT 1 FROM ${this.entry} WHERE run = number AND key = ${entryKeys.incidental}))
       AND number NOT IN (SELECT number FROM ${this.run} ORDER BY updated DESC LIMIT ${keep})`
   }
 }

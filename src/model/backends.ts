@@ -151,7 +151,7 @@ export const makeBackends = (
               const instead = completeOn(
                 { ...request, backend, model: fromEnvironment(model), window: contextWindow },
                 pass,
-              )
+              ).pipe(Effect.map((reply) => ({ ...reply, fallback: backend })))
               return Effect.mapError(Effect.andThen(warned, instead), (next) =>
                 next._tag === "HttpError" && next.reason === "Misconfigured"
                   ? misconfigured(`${next.message}\nIt was the fallback after: ${error.message}`)

@@ -43,6 +43,8 @@ export interface ModelReply {
   readonly stats?: Stats | undefined
   /** Who answered, for traces. */
   readonly provider?: string | undefined
+  /** The backend that answered in place of the one that was asked. */
+  readonly fallback?: string | undefined
 }
 
 export interface ModelShape {

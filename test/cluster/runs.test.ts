@@ -219,3 +219,19 @@ it("keeps a caught failure and a loop's rounds while a question waits, on anothe
     ["card"],
   ])
 })
+
+it("shows the messages of a run that a worker has run", async () => {
+  const long = "A long reply. ".repeat(99)
+  const server = await modelServer([long])
+  const p = project({ ...server.config(), "agents/a.yml": 'prompt: "Say {prompt}"' })
+  const { worker, cli } = newCluster()
+  await worker(p)
+  await cli(p, "run", "a", "--input", '{"prompt":"much"}')
+  expect(JSON.parse((await cli(p, "runs", "show", "--messages", "--json")).stdout).steps).toMatchObject([
+    { kind: "agent", input: { prompt: "much" }, result: long },
+    {
+      request: { turns: [{ parts: [{ text: "Say much" }] }] },
+      reply: { message: { parts: [{ text: long }] } },
+    },
+  ])
+})

@@ -49,6 +49,7 @@ export {
   type RunStatus,
   type RunSummary,
 } from "../../durable/runs.ts"
+export type { RunStep } from "../../durable/steps.ts"
 export type { Trace } from "../../durable/timeline.ts"
 export { type Answerer, Answers, type Question } from "../../execution/question.ts"
 export { Approval, type ApprovalRequest, type Approver, type Verdict } from "../../execution/approval.ts"

@@ -19,7 +19,7 @@ import { loadFeature } from "../../execution/declared.ts"
 import type { RunOptions } from "../../execution/options.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { reportDiagnostics } from "../diagnostics.ts"
-import { argumentFlags, optionFlags } from "../feature-flags.ts"
+import { argumentFlags, type FeatureFlags, optionFlags } from "../feature-flags.ts"
 import { gatherInput, skillsTypedIn } from "../input.ts"
 import { launch } from "../launch.ts"
 import { divertStdout } from "../output.ts"
@@ -40,6 +40,8 @@ import {
 } from "../root.ts"
 
 const modes = lazyImport(() => import("../run-modes.ts"))
+
+const dryRuns = lazyImport(() => import("../dry-run.ts"))
 
 const flags = {
   name: featureName,
@@ -63,7 +65,13 @@ const flags = {
   json,
 }
 
-const taken = [
+/** Another feature has no request to show and no record to go without, and may have such flags of its own. */
+const modelFlags = {
+  "dry-run": toggle("dry-run", "Print the first request, and run nothing"),
+  unrecorded: toggle("unrecorded", "Keep no record of the run"),
+}
+
+const takenByAll = [
   ...Object.keys(flags).filter((key) => !["name", "args", "variables"].includes(key)),
   "var",
   "run-id",
@@ -89,6 +97,9 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
   const signature = catalog.signature(feature)
   const parameters = signature.parameters ?? signature.forwarded
   const names = (parameters ?? []).map(({ name }) => name)
+  const asksModels = feature.form === "agent" || feature.form === "workflow"
+  const forModels: FeatureFlags = asksModels ? modelFlags : {}
+  const taken = [...takenByAll, ...Object.keys(forModels)]
   const { own, short } = optionFlags(feature, taken, names)
   const declared = argumentFlags(parameters ?? [], [...taken, ...Object.keys(own)])
   const takes = (key: string): boolean => names.includes(key)
@@ -101,6 +112,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
     {
       declared,
       own,
+      forModels,
       ...flags,
       model: short(flags.model, "m"),
       backend: short(flags.backend, "b"),
@@ -126,6 +138,7 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       verbose,
       debug,
       json,
+      forModels: { "dry-run": dryRun, unrecorded },
       ...brought
     }) {
       const options: RunOptions = {
@@ -144,6 +157,10 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       }
       if (chat && (feature.form !== "agent" || cluster || runId))
         return yield* misuse("--chat needs an agent, and goes with neither --cluster nor --run-id")
+      if (dryRun && (chat || cluster || runId))
+        return yield* misuse("--dry-run goes with none of --chat, --cluster and --run-id")
+      if (unrecorded && (cluster || runId))
+        return yield* misuse("--unrecorded goes with neither --cluster nor --run-id")
       if (redoChanged && (cluster || runId === undefined))
         return yield* misuse("--redo-changed goes with --run-id, on this machine")
       if (cluster ? yes : detach)
@@ -163,10 +180,14 @@ const commandFor = (feature: Feature, catalog: Catalog, glimpse: Glimpse) => {
       })
       if (process.stderr.isTTY) yield* reportDiagnostics(ignoredKeys(feature, catalog))
       const request = { feature, input, options, yes, json }
-      if (chat) return yield* withApplication((yield* modes).chatWith(request))
+      if (dryRun) return yield* (yield* dryRuns).dryRun(request)
+      // A thread is its own record. Each run would copy all of it, and outlast `threads delete`.
+      const isOnThread = feature.form === "agent" && options.thread !== undefined
+      const isRecorded = runId !== undefined || (asksModels && !unrecorded && !isOnThread)
+      if (chat) return yield* withApplication((yield* modes).chatWith(request, isRecorded))
       if (cluster) return yield* (yield* modes).submit(request, runId, detach)
       return yield* withApplication(
-        feature.form === "workflow" || runId !== undefined
+        isRecorded
           ? (yield* modes).record(request, {
               runId,
               roots: configOptionsOf(glimpse).features,

@@ -1,6 +1,8 @@
+import * as Argument from "effect/cli/Argument"
 import * as Command from "effect/cli/Command"
 import * as Flag from "effect/cli/Flag"
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import { resolve } from "node:path"
 import { withApplication } from "../../api/effect/application.ts"
 import { Features } from "../../api/effect/features.ts"
@@ -9,6 +11,7 @@ import { newestCatalog } from "../../discovery/project.ts"
 import { type PendingApproval, RunSuspended } from "../../durable/errors.ts"
 import { type Origin, type ResumeOptions, type RunRecords, Runs } from "../../durable/runs.ts"
 import { typedAnswer } from "../../execution/question.ts"
+import { lazyImport } from "../../platform/lazy.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
 import { describeRequest } from "../approvals.ts"
 import { withCluster } from "../cluster.ts"
@@ -19,6 +22,7 @@ import {
   failure,
   inProject,
   json,
+  misuse,
   onCluster as cluster,
   operand,
   orAbsent,
@@ -29,7 +33,9 @@ import {
   toggle,
 } from "../root.ts"
 import { awaitResult, withResumeHint } from "../run-modes.ts"
-import { describeRun, noteChanged, showPlan, showStatus, showTime } from "../run-report.ts"
+import { describeRun, isChat, noteChanged, showPlan, showStatus, showTime } from "../run-report.ts"
+
+type Records = RunRecords<unknown>
 
 const id = operand("id", "The run's id")
 const yes = toggle("yes", "Approve everything that asks from here on")
@@ -50,14 +56,34 @@ const list = Command.make(
   }, inProject),
 ).pipe(Command.withDescription("List runs, the newest first"))
 
+const views = lazyImport(() => import("../run-views.ts"))
+
 const show = Command.make(
   "show",
-  { id, cluster, json },
-  Effect.fnUntraced(function* ({ id, cluster, json }) {
-    const run = cluster ? yield* withCluster((remote) => remote.show(id)) : yield* Runs.show(id)
-    yield* json ? printJson(run) : print(describeRun(run))
+  {
+    id: operand("id", "The run's id. Default: the newest run").pipe(Argument.optional),
+    messages: toggle("messages", "With each request and reply, input and result"),
+    html: text("html", "FILE", "Write all of that as a page"),
+    asCase: toggle("as-case", "Print it as a case for an eval"),
+    cluster,
+    json,
+  },
+  Effect.fnUntraced(function* ({ id, cluster, ...view }) {
+    const { messages, html, asCase, json } = view
+    if ([messages || json, html !== undefined, asCase].filter(Boolean).length > 1)
+      return yield* misuse("--html and --as-case go with neither each other, nor --messages or --json")
+    const inFull = messages || html !== undefined || asCase
+    const read = Effect.fnUntraced(function* (runs: Records) {
+      const chosen = Option.getOrUndefined(id) ?? (yield* runs.list(1))[0]?.id
+      return yield* chosen === undefined
+        ? failure("No runs are recorded.")
+        : runs.show(chosen, { messages: inFull })
+    })
+    const run = cluster ? yield* withCluster(read) : yield* Runs.use(read)
+    if (inFull) return yield* (yield* views).showInFull(run, view)
+    return yield* json ? printJson(run) : print(describeRun(run))
   }, inProject),
-).pipe(Command.withDescription("Show a run's status and timeline"))
+).pipe(Command.withDescription("Show a run's timeline, or all that was sent and returned"))
 
 const notFromCli =
   "was started by a program, which goes on with it when it is run again with the same run id."
@@ -117,7 +143,9 @@ const resume = Command.make(
     }
     const origin = yield* originOf(id)
     if (origin) return yield* goOn(id, origin, { yes, json, redo, dryRun })
-    return yield* dryRun ? showPlan(yield* Runs.plan(id, { redo }), json) : failure(`Run ${id} ${notFromCli}`)
+    if (dryRun) return yield* showPlan(yield* Runs.plan(id, { redo }), json)
+    const isOver = "was a chat, which has ended. One with --thread can be continued."
+    return yield* failure(`Run ${id} ${isChat(yield* Runs.show(id)) ? isOver : notFromCli}`)
   }, inProject),
 ).pipe(Command.withDescription("Go on, keeping the finished steps"))
 
@@ -126,8 +154,6 @@ const showApproved = (approvals: ReadonlyArray<PendingApproval>): Effect.Effect<
 
 const asksAgain = (approved: ReadonlyArray<PendingApproval>, { approvals }: RunSuspended): boolean =>
   approvals.map(describeRequest).some((request) => approved.map(describeRequest).includes(request))
-
-type Records = RunRecords<unknown>
 
 /** Gives a waiting run what `settle` says, and goes on with it. */
 const settled = Effect.fnUntraced(function* (

@@ -1,7 +1,7 @@
 /** Evals as a page: the baseline beside the new results, and first the cases that need a look. */
 import * as Arr from "effect/Array"
 import type { CaseReport, EvalReport, Summary, Trial } from "../../evals/report.ts"
-import { plural, showDuration, showReadably, showUsage } from "../output.ts"
+import { percent, plural, showDuration, showReadably, showUsage } from "../output.ts"
 import { type Html, html } from "./html.ts"
 import { badge, costOf, page, passage, tokensOf } from "./page.ts"
 
@@ -12,6 +12,7 @@ th, td { padding: 7px 16px; text-align: left; vertical-align: top; border-top: 1
 th { font-weight: 400; color: var(--dim) }
 thead th, .columns { border: 0; font-size: 12px; font-weight: 600; color: var(--dim) }
 thead th:first-child { width: 22% }
+td .dim { white-space: nowrap }
 td strong { font-size: 22px; margin-right: 4px }
 .interval { display: block; width: 100%; height: 14px; margin-top: 2px; fill: var(--tone); overflow: visible }
 .interval .track { fill: var(--line) } .interval .range { opacity: .35 }
@@ -46,8 +47,6 @@ const marks = { passed: "✓", failed: "✗", errored: "!" } as const
 
 /** Past this many, the cases that need a look start closed too. */
 const mostOpen = 10
-
-const percent = (share: number): string => `${Math.round(share * 100)}%`
 
 const rateOf = ({ rate, interval: [low, high] }: Summary): Html =>
   html`<strong>${percent(rate)}</strong> <span class="dim">${percent(low)} to ${percent(high)}</span>
@@ -107,7 +106,9 @@ const trialsOf = (trials: ReadonlyArray<Trial>): Array<Html> =>
     const numbers = alike.map((trial) => trials.indexOf(trial) + 1).join(", ")
     const facts = [
       ...(calls.length > 0 ? [`Called ${calls.join(", ")}`] : []),
-      ...(usage.inputTokens + usage.outputTokens > 0 ? [showUsage(usage), showDuration(millis)] : []),
+      ...(usage.inputTokens + usage.outputTokens > 0
+        ? [`${alike.length > 1 ? "The first: " : ""}${showUsage(usage)}`, showDuration(millis)]
+        : []),
     ]
     return html`<div class="trial ${tones[status]}">
       ${passage(`${alike.length > 1 ? "Trials" : "Trial"} ${numbers} ${status}`, said, tones[status])}

@@ -1,7 +1,11 @@
 /** What the pages share: one file with no script, whose policy lets nothing load or run. */
+import * as Effect from "effect/Effect"
 import { createHash } from "node:crypto"
 import type { Usage } from "../../core/result.ts"
-import { showCost } from "../output.ts"
+import { messageOf } from "../../core/text.ts"
+import { writeAtomically } from "../../platform/files.ts"
+import { note, showCost } from "../output.ts"
+import { failure, type Stop } from "../root.ts"
 import { Html, html } from "./html.ts"
 
 const sharedStyle = `
@@ -66,3 +70,9 @@ export const page = (title: string, ownStyle: string, body: Html): string => {
       </body>
     </html>`.source
 }
+
+export const writePage = (path: string, source: string): Effect.Effect<void, Stop> =>
+  Effect.try({
+    try: () => writeAtomically(path, source),
+    catch: (cause) => failure(`The page cannot be written: ${messageOf(cause)}`),
+  }).pipe(Effect.andThen(note(`Wrote ${path}`)))

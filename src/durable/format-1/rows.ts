@@ -4,12 +4,12 @@ import { flag, namedBy, type Redo } from "../entries.ts"
 import { PendingApproval } from "../errors.ts"
 import type { PlanLine } from "../plan.ts"
 import type { Session } from "../session.ts"
-import { Trace } from "../timeline.ts"
+import { StoredTrace, Trace } from "../timeline.ts"
 import type { Format1Place } from "./place.ts"
 
 export const Format1Trace = Schema.Struct({
-  ...Trace.fields,
-  status: Schema.Literals(["done", "failed", "unrecorded"]),
+  ...StoredTrace.fields,
+  status: Schema.Literals([...Trace.fields.status.literals, "unrecorded"]),
 })
 export const Format1Step = Schema.Struct({
   key: Schema.String,

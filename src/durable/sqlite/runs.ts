@@ -32,6 +32,7 @@ import { type DurableError, isCalledOff, type Origin, type RecordOptions, type R
 import type { Sitting } from "../session.ts"
 import type { StoreFailure } from "../store.ts"
 import { endingOf, type RunRow, type SummaryRow } from "../tables.ts"
+import { type Endable, whileOpening } from "./incidental.ts"
 import { loggedBy } from "./log.ts"
 import { loggedStore } from "./logged-store.ts"
 import { keptOpen, openRunsFile, type RunsFile } from "./open.ts"
@@ -102,7 +103,11 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
       : undefined
   }
 
-  const claim = Effect.fnUntraced(function* (id: string, { redo, origin }: RecordOptions) {
+  const claim = Effect.fnUntraced(function* (
+    id: string,
+    { redo, origin, name }: RecordOptions,
+    started: number,
+  ) {
     yield* checkId(id)
     const store = yield* worded(current)
     // A run stays with the store process that holds its owner's lock.
@@ -114,7 +119,9 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
       prunedAt = Date.now()
       yield* mine.query((tables) => tables.prune(settings))
     }
-    const added = yield* mine.query((tables) => tables.add({ id, ...owned, ...told }))
+    const added = yield* mine.query((tables) =>
+      tables.add({ id, name: name ?? null, started, ...owned, ...told }),
+    )
     if (added) return { mine, row: added, isNew: true, store, logs }
     const row = yield* rowOf(mine, id)
     const objection = objectionTo(row, redo ? undefined : origin)
@@ -127,14 +134,16 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
     return yield* runError(id, "Owned", "is being run already, by this or another live process")
   })
 
-  const record = <A, E, R>(
+  /** Claims the run for as long as `use` takes. `started` is for a run that is new. */
+  const owning = <A, E, R>(
     id: string,
-    effect: Effect.Effect<A, E, R>,
-    options: RecordOptions = {},
+    options: RecordOptions,
+    started: number,
+    use: (sitting: Sitting, endable: Endable) => Effect.Effect<A, E, R>,
   ): Effect.Effect<A, E | DurableError, R> =>
     Effect.uninterruptibleMask((restore) =>
       Effect.gen(function* () {
-        const { mine, row, isNew, store: file, logs } = yield* claim(id, options)
+        const { mine, row, isNew, store: file, logs } = yield* claim(id, options, started)
         const isRunning = mine.query((tables) => tables.isRunning(row))
         const release = (exit: Exit.Exit<unknown, unknown>) =>
           mine.query((tables) => tables.release(row, endingOf(exit, secrets)))
@@ -167,7 +176,9 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
           keepsInput: row.origin === null,
           format1,
         }
-        const exit = yield* Effect.exit(restore(Effect.raceFirst(journaled(effect, sitting), cancellation)))
+        const exit = yield* Effect.exit(
+          use(sitting, (effect) => restore(Effect.raceFirst(effect, cancellation))),
+        )
         const finish = Effect.andThen(
           store.copy,
           Effect.map(release(exit), () => logs.giveBack(log)),
@@ -178,6 +189,25 @@ To keep those that can be read: sqlite3 MOVED-FILE .recover | sqlite3 runs.db`,
         return yield* exit
       }),
     )
+
+  const record: RunsShape["record"] = (id, effect, options = {}) =>
+    Effect.suspend(() => {
+      const started = Date.now()
+      if (!options.isIncidental)
+        return owning(id, options, started, (sitting, endable) => endable(journaled(effect, sitting)))
+      const sitting = {
+        runId: id,
+        salt: String(started),
+        catalog: project.catalog(),
+        keepsInput: options.origin === undefined,
+        isIncidental: true,
+      }
+      return whileOpening(
+        (store) => journaled(effect, { ...sitting, store }),
+        (use) => owning(id, options, started, ({ store }, endable) => use(store, endable)),
+        (what) => keeping.damaged(id, what),
+      )
+    })
 
   const records = makeRecords(keeping)
   return {

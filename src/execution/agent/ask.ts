@@ -17,8 +17,12 @@ export const overflowOf = (error: unknown): Overflow | undefined =>
     : undefined
 
 /** One request, if the budget allows it. */
-export const send = (request: ModelRequest, { meter }: Call, onDelta: OnDelta): Running<ModelReply> =>
-  Model.use((model) => {
+export const send = (request: ModelRequest, call: Call, onDelta: OnDelta): Running<ModelReply> =>
+  Model.use((model): Running<ModelReply> => {
+    const { meter } = call
+    const exceeded = meter?.exceeded()
+    if (exceeded) return exceeded
+    emit(call, { _tag: "Request", messages: request.turns.length }, request)
     if (meter === undefined) return model.complete(request, onDelta)
     const tokensIn = (bytes: number): number => Math.ceil(bytes * usualTokensPerByte)
     const count = ({ usage, message }: ModelReply): void =>
@@ -26,10 +30,7 @@ export const send = (request: ModelRequest, { meter }: Call, onDelta: OnDelta): 
         inputTokens: tokensIn(bytesOfRequest(request)),
         outputTokens: tokensIn(bytesOf([message])),
       }))
-    const counted: Running<ModelReply> =
-      meter.exceeded() ??
-      Effect.tap(model.complete(request, onDelta), (reply) => Effect.sync(() => count(reply)))
-    return counted
+    return Effect.tap(model.complete(request, onDelta), (reply) => Effect.sync(() => count(reply)))
   })
 
 export interface Asking<Reply> {
@@ -48,7 +49,8 @@ export const ask = <Reply extends ModelReply = ModelReply>(
   const opening = () =>
     ({ _tag: "TurnStart", backend, model, params, constrained: format !== undefined }) as const
   return observed(outer, opening, request, (call) => {
-    const onDelta = call.listener && !isAside ? (delta: Delta) => emit(call, delta) : undefined
+    const isHeard = call.listener && !call.listener.ignoresDeltas && !isAside
+    const onDelta = isHeard ? (delta: Delta) => emit(call, delta) : undefined
     const asked: Running<Reply | ModelReply> = Effect.suspend(() => (through ?? send)(request, call, onDelta))
     return Effect.map(remembered({ _tag: "Turn", request }, call, whenReady(call, asked)), (reply) => {
       if (call.listener === undefined) return reply

@@ -58,7 +58,8 @@ const answer = (toolCall: ToolCall, { tools, spare }: Toolbox, outer: Call): Run
   const { id, name } = toolCall
   const tool = tools.get(name) ?? (spare?.spec.name === name ? spare : undefined)
   const type = tool?.type ?? "unknown"
-  const opening = () => ({ _tag: "ToolCall", call: toolCall, type }) as const
+  const opening = () =>
+    ({ _tag: "ToolCall", call: toolCall, type, ...(tool?.origin && { origin: tool.origin }) }) as const
   return observed(outer, opening, undefined, (call) => {
     // What has finished is kept, even if the agent has lost that tool since.
     const responded = remembered<Response, Fatal, RunServices>(

@@ -34,6 +34,7 @@ export interface Tool {
   readonly polling?: boolean | undefined
   /** Where an MCP tool comes from. */
   readonly server?: McpServer["transport"]
+  readonly origin?: { readonly server: string; readonly tool: string }
   readonly run: (toolCall: ToolCall, call: Call) => Running<unknown>
 }
 
@@ -183,7 +184,8 @@ export const openTools: (
   })
   for (const { tool, server, ask } of served.flatMap(({ allowed }) => allowed)) {
     const name = wireName(tool.name, tools, server.name)
-    tools.set(name, { ...mcpTool(tool, name, ask), server: server.transport })
+    const origin = { server: server.name, tool: tool.name }
+    tools.set(name, { ...mcpTool(tool, name, ask), server: server.transport, origin })
   }
   return { tools, servers: served.map(({ offer }) => offer) }
 })

@@ -11,6 +11,7 @@ import type { Overflow } from "../../model/overflow.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { type Call, emit, type Running, type RunServices } from "../call.ts"
 import type { Meter } from "../meter.ts"
+import { describeFailure } from "../observe.ts"
 import { overflowOf, send } from "./ask.ts"
 import { ContextPolicy } from "./policy.ts"
 import { bytesOf, bytesOfRequest, usualTokensPerByte } from "./size.ts"
@@ -211,22 +212,21 @@ export class Window {
             : undefined
         if (sight) {
           this.#sight = sight
-          emit(
-            call,
-            {
-              _tag: "View",
-              window: sight.window,
-              tokens: Math.round(bytes * this.#tokensPerByte),
-              wholeTokens: Math.round(wholeBytes * this.#tokensPerByte),
-            },
-            request,
-          )
+          emit(call, {
+            _tag: "View",
+            window: sight.window,
+            tokens: Math.round(bytes * this.#tokensPerByte),
+            wholeTokens: Math.round(wholeBytes * this.#tokensPerByte),
+          })
         }
+        const started = performance.now()
         const sent = yield* Effect.result(send(request, call, onDelta))
         if (sent._tag === "Success")
           return isSmall && !sight ? sent.success : { ...sent.success, bytes, ...(sight && { sight }) }
         const said = overflowOf(sent.failure)
         if (said === undefined) return yield* Effect.fail(sent.failure)
+        const error = describeFailure(sent.failure, call)
+        emit(call, { _tag: "Retry", attempt: refusals + 1, millis: performance.now() - started, error })
         const served = said.window ?? (yield* (yield* Model).windowOf?.(whole) ?? Effect.undefined)
         ;[refused, lastRefusal] = [bytes, messageOf(sent.failure).split("\n", 1)[0] ?? ""]
         window = this.#learn({ ...said, window: served }, bytes, window, whole)

@@ -18,6 +18,15 @@ import { holds, type Lookup, render } from "./values.ts"
 
 const none: Results = []
 
+const blocks = {
+  Parallel: "parallel",
+  Group: "steps",
+  Switch: "switch",
+  Repeat: "repeat",
+  Call: undefined,
+  Ask: undefined,
+} as const
+
 const resultsOf = ({ id }: Step, outcome: StepOutcome | undefined): Results =>
   outcome === undefined || id === undefined
     ? (outcome?.named ?? none)
@@ -74,7 +83,7 @@ const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepOutcome
     const once = Effect.suspend(() => attempt(step, { ...scope, placeOf }, call))
     return guarded(step, scope, call, () => withAttempts(step, once, call))
   }
-  const opening = () => ({ _tag: "StepStart", step: { number, label } }) as const
+  const opening = () => ({ _tag: "StepStart", step: { number, label }, block: blocks[step._tag] }) as const
   return Effect.mapError(observed(outer, opening, undefined, work), (reason) => {
     if (blamed.has(reason) || reason instanceof BudgetExceeded) return reason
     const stepName = step._tag === "Call" ? step.target.name : label
