@@ -5,6 +5,7 @@ import type { RunDetail, RunSummary } from "../durable/runs.ts"
 import type { Trace } from "../durable/timeline.ts"
 import { describeWaiting } from "./approvals.ts"
 import {
+  clip,
   inert,
   note,
   type Paint,
@@ -72,12 +73,11 @@ const voiceColours: Record<Voice, Parameters<Paint>[0]> = {
 export const describePassages = (passages: ReadonlyArray<Passage>, indent: string): string =>
   passages
     .flatMap((passage) => {
-      if ("asInRequest" in passage)
-        return paintOut("dim", `${passage.label}: as in request ${passage.asInRequest}`)
+      if ("asIn" in passage) return paintOut("dim", clip(`${passage.label}: as in ${passage.asIn}`, Infinity))
       const inColour = (text: string): string => paintOut(voiceColours[passage.voice], text)
       const bar = inColour("│")
       const lines = inert(passage.text).split("\n")
-      return [inColour(inert(passage.label).replaceAll("\n", " ")), ...lines.map((line) => `${bar} ${line}`)]
+      return [inColour(clip(passage.label, Infinity)), ...lines.map((line) => `${bar} ${line}`)]
     })
     .map((line) => indent + line)
     .join("\n")

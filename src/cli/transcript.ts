@@ -1,6 +1,8 @@
 /** What a run's calls were given and gave, as labelled texts for the terminal and the page. */
 import { memoize } from "effect/Function"
+import * as Predicate from "effect/Predicate"
 import type { Message } from "../core/message.ts"
+import { isPlainObject } from "../core/plain.ts"
 import { showJson } from "../core/text.ts"
 import type { RunStep } from "../durable/steps.ts"
 import { labelOf, textOfPart } from "../execution/agent/recall.ts"
@@ -12,7 +14,16 @@ export type Voice = Message["role"] | "setting" | "failure"
 export type Passage =
   | { readonly label: string; readonly text: string; readonly voice: Voice }
   /** These are not shown again, so that a transcript grows no faster than its conversation. */
-  | { readonly label: string; readonly asInRequest: number }
+  | { readonly label: string; readonly asIn: string; readonly anchor: string }
+
+export const requestAnchor = (request: number): string => `request-${request}`
+export const callAnchor = (callId: string): string => `call-${callId}`
+
+const asInRequest = (label: string, request: number): Passage => ({
+  label,
+  asIn: `request ${request}`,
+  anchor: requestAnchor(request),
+})
 
 export interface TranscriptEntry {
   readonly step: RunStep
@@ -48,8 +59,8 @@ interface Beginning {
   readonly next: Map<string, Beginning>
 }
 
-/** A prompt as short as this is shown again, which is less trouble than looking it up. */
-const briefPrompt = 400
+/** A prompt or an argument as short as this is shown again, which is less trouble than looking it up. */
+const brief = 400
 
 /** Gives the passages of each request of a run in turn. */
 export const requestReader = (): ((request: ModelRequest, number: number) => Array<Passage>) => {
@@ -86,13 +97,13 @@ export const requestReader = (): ((request: ModelRequest, number: number) => Arr
       reached.next.set(keyOf(message), beginning)
       reached = beginning
     }
-    if (known === 1 && turns.slice(0, 1).every((first) => keyOf(first).length < briefPrompt)) known = 0
-    const references = Array.from(shared, ([asInRequest, all]) => ({ label: all.join(", "), asInRequest }))
+    if (known === 1 && turns.slice(0, 1).every((first) => keyOf(first).length < brief)) known = 0
+    const references = Array.from(shared, ([request, all]) => asInRequest(all.join(", "), request))
     const opening = known === 1 ? "the first message" : `the first ${known} messages`
     return [
       ...references,
       ...newSettings,
-      ...(known > 0 ? [{ label: opening, asInRequest: earlier }] : []),
+      ...(known > 0 ? [asInRequest(opening, earlier)] : []),
       ...turns.slice(known).flatMap((message) => passagesOfMessage(message)),
       ...(prefill ? [{ label: "prefill", text: prefill, voice: "assistant" } as const] : []),
     ]
@@ -112,8 +123,34 @@ const passagesOfReply = ({ reply }: RunStep): Array<Passage> => {
     : [{ label: author, text: "", voice: "assistant" }]
 }
 
-const passagesOfValues = ({ input, result, error, errorTag = "error" }: RunStep): Array<Passage> => [
-  ...(input === undefined ? [] : [{ label: "input", text: showReadably(input), voice: "user" } as const]),
+/** A long argument stands apart, where its lines are lines, and where the items of an `each` can share it. */
+const inputReader = (): ((step: RunStep) => Array<Passage>) => {
+  const firstWith = new Map<string, RunStep>()
+  const textOfObject = memoize((value: object) => showReadably(value))
+  return (step) => {
+    const { input } = step
+    if (input === undefined) return []
+    if (!isPlainObject(input)) return [{ label: "input", text: showReadably(input), voice: "user" }]
+    const short: Array<readonly [string, unknown]> = []
+    const long = Object.entries(input).flatMap(([name, value]): Passage | [] => {
+      const label = `input: ${name}`
+      const text = Predicate.isObjectKeyword(value) ? textOfObject(value) : showReadably(value)
+      const earlier = firstWith.get(text)
+      if (earlier)
+        return { label, asIn: `${earlier.kind} ${earlier.name}`, anchor: callAnchor(earlier.callId ?? "") }
+      if (text.length >= brief) firstWith.set(text, step)
+      if (text.length >= brief || (text === value && text.includes("\n")))
+        return { label, text, voice: "user" }
+      short.push([name, value])
+      return []
+    })
+    return short.length === 0 && long.length > 0
+      ? long
+      : [{ label: "input", text: showReadably(Object.fromEntries(short)), voice: "user" }, ...long]
+  }
+}
+
+const passagesOfEnd = ({ result, error, errorTag = "error" }: RunStep): Array<Passage> => [
   ...(result === undefined || error !== undefined
     ? []
     : [{ label: "result", text: showReadably(result), voice: "tool" } as const]),
@@ -128,6 +165,7 @@ const isWrapper = (step: RunStep, next: RunStep | undefined): boolean =>
 
 export const transcriptOf = (steps: ReadonlyArray<RunStep>): Array<TranscriptEntry> => {
   const readRequest = requestReader()
+  const readInput = inputReader()
   /** The depths of the wrappers around the step at hand. */
   let wrappers: Array<number> = []
   let requests = 0
@@ -140,7 +178,8 @@ export const transcriptOf = (steps: ReadonlyArray<RunStep>): Array<TranscriptEnt
     const passages = [
       ...(step.request ? readRequest(step.request, ++requests) : []),
       ...passagesOfReply(step),
-      ...passagesOfValues(step),
+      ...readInput(step),
+      ...passagesOfEnd(step),
     ]
     return { step, depth: step.depth - wrappers.length, request: step.request && requests, passages }
   })

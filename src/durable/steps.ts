@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import type { Message } from "../core/message.ts"
 import { mapPlain } from "../core/plain.ts"
 import { substanceOf } from "../core/result.ts"
@@ -37,7 +38,7 @@ export const inTreeOrder = (lines: ReadonlyArray<StoredTrace>): Array<StoredTrac
 
 export const withoutValues = ({ given: _, gave: __, ...trace }: StoredTrace): Trace => trace
 
-/** A message that many requests hold is read once, and is one object in all of them. */
+/** What many calls were given, such as a message, is read once, and is one object in all of them. */
 export const withValues: <E>(
   lines: ReadonlyArray<StoredTrace>,
   store: Pick<Store<E>, "read" | "damaged">,
@@ -48,11 +49,18 @@ export const withValues: <E>(
   const read = (text: string | undefined) =>
     text === undefined ? Effect.undefined : readPacked(text, store, parts, rejoined)
   const shown = (packed: unknown): unknown => unpackForPeople(packed, secrets)
-  const shownOnce = memoize((packed: object) => shown(packed) as Message)
+  const shownOnce = memoize((packed: object) => mapPlain(shown(packed), substanceOf) as {})
+  const memberOf = (packed: unknown): unknown =>
+    Predicate.isObjectKeyword(packed) ? shownOnce(packed) : shown(packed)
+  const inputOf = (packed: unknown): unknown =>
+    Predicate.isObject(packed) && !("$" in packed) ? Record.map(packed, memberOf) : memberOf(packed)
 
   const requestOf = (packed: unknown): ModelRequest | undefined => {
     if (!Predicate.isObject(packed) || !Array.isArray(packed.turns)) return undefined
-    return { ...(shown({ ...packed, turns: [] }) as ModelRequest), turns: packed.turns.map(shownOnce) }
+    return {
+      ...(shown({ ...packed, turns: [] }) as ModelRequest),
+      turns: packed.turns.map(shownOnce) as Array<Message>,
+    }
   }
   const valuesOf = ({ kind }: Trace, given: unknown, gave: unknown): Partial<RunStep> => {
     if (kind === "model") {
@@ -67,7 +75,7 @@ export const withValues: <E>(
     const outcome = shown(gave)
     const { value, result, edited } = Predicate.isObject(outcome) ? outcome : ({} as Record<string, unknown>)
     return {
-      input: mapPlain(edited ?? shown(given), substanceOf),
+      input: edited ?? inputOf(given),
       result: kind === "tool" ? result : mapPlain(value, substanceOf),
     }
   }

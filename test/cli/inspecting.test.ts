@@ -146,6 +146,18 @@ describe("a run's messages", () => {
     for (const [i, size] of long.entries()) expect(size / short[i]).toBeLessThan(6)
   })
 
+  it("hold once what all the items of an each are given", async () => {
+    const doc = { text: "shared ".repeat(9999) }
+    const p = project({
+      "actions/pick.js": js("({ n }) => n", "arguments: { doc: { type: object }, n: { type: number } }"),
+      "workflows/w.yml":
+        'steps: [{ action: pick, each: "{input.items}", with: { doc: "{input.doc}", n: "{item}" } }]',
+    })
+    await recorded(p, "w", { doc, items: [...Array(50).keys()] })
+    expect((await shown(p)).steps.at(-1)).toMatchObject({ input: { doc, n: 49 }, result: 49 })
+    expect((await p.cli(["runs", "show", "--messages"])).stdout.length).toBeLessThan(2 * doc.text.length)
+  })
+
   it("form a tree of blocks, attempts and reuse, with inputs and results", async () => {
     const p = project({
       "actions/flaky.js": js(

@@ -40,6 +40,8 @@ it("lists every run with its status, approvals and timeline", async () => {
     "action charge",
     "model big",
   ])
+  expect((await p.cli(["runs", "show", "tool", "--messages"])).stdout).toContain("action charge  done")
+  expect((await p.cli(["runs", "show", "done", "--html", "run.html"])).status).toBe(0)
 })
 
 it.each([

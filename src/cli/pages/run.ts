@@ -1,15 +1,13 @@
 /** A run as a page: its call tree on a time axis, with rows that open to what each call was given and gave. */
-import * as Predicate from "effect/Predicate"
 import { stripVTControlCharacters } from "node:util"
 import { partsTagged, textOf } from "../../core/message.ts"
 import { addUsage, type Usage } from "../../core/result.ts"
-import { showValue } from "../../core/text.ts"
 import type { RunDetail } from "../../durable/runs.ts"
 import type { RunStep } from "../../durable/steps.ts"
 import { describeRequest } from "../approvals.ts"
 import { clip, showDuration, showUsage } from "../output.ts"
 import { nameOfStep, showTime } from "../run-report.ts"
-import { type Passage, type TranscriptEntry, transcriptOf } from "../transcript.ts"
+import { callAnchor, type Passage, requestAnchor, type TranscriptEntry, transcriptOf } from "../transcript.ts"
 import { type Html, html } from "./html.ts"
 import { badge, costOf, page, passage, showCount, tokensOf } from "./page.ts"
 
@@ -76,14 +74,14 @@ const axisOf = (steps: ReadonlyArray<RunStep>): Axis => {
 }
 
 const passageOf = (each: Passage): Html =>
-  "asInRequest" in each
-    ? html`<p>${each.label}: as in <a href="#request-${each.asInRequest}">request ${each.asInRequest}</a></p>`
+  "asIn" in each
+    ? html`<p>${each.label}: as in <a href="#${each.anchor}">${each.asIn}</a></p>`
     : passage(each.label, each.text, each.voice)
 
 const statusTones = { failed: "bad", unfinished: "warn", reused: "plain" } as const
 
 /** What tells a row from others of its name. */
-const gistOf = ({ input, reply, error, attempt }: RunStep): string => {
+const gistOf = ({ step: { reply, error, attempt }, passages }: TranscriptEntry): string => {
   if (reply)
     return (
       partsTagged(reply.message, "ToolCall")
@@ -91,9 +89,8 @@ const gistOf = ({ input, reply, error, attempt }: RunStep): string => {
         .join(" ") || textOf(reply.message)
     )
   if (attempt) return error ?? ""
-  return Predicate.isObjectKeyword(input)
-    ? Object.values(input).filter(Predicate.isNotUndefined).map(showValue).join(", ")
-    : ""
+  const [input] = passages.flatMap((each) => ("voice" in each && each.voice === "user" ? each.text : []))
+  return input?.replace(/^\{\s*"\w+": ?"?|"?\s*\}$/g, "") ?? ""
 }
 
 interface Branch {
@@ -103,11 +100,12 @@ interface Branch {
   usage: Usage | undefined
 }
 
-const rowOf = ({ entry: { step, request, passages }, inner, usage }: Branch, axis: Axis): Html => {
+const rowOf = ({ entry, inner, usage }: Branch, axis: Axis): Html => {
+  const { step, request, passages } = entry
   const { kind, label, name, status, millis, attempt, callId, reuses, startedAt } = step
   const share = (part: number): string => `${((100 * part) / (axis.millis || 1)).toFixed(2)}%`
   const look =
-    kind === "model" ? "model" : inner.some(({ entry }) => !entry.step.attempt) ? "container" : "leaf"
+    kind === "model" ? "model" : inner.some((each) => !each.entry.step.attempt) ? "container" : "leaf"
   const facts = [
     ...(request ? [`Request ${request}`] : []),
     showTime(startedAt),
@@ -119,16 +117,16 @@ const rowOf = ({ entry: { step, request, passages }, inner, usage }: Branch, axi
         <span class="kind">${attempt ? `attempt ${attempt}` : kind}</span>
         ${name !== kind && nameOfStep(step)} ${label && label !== name && html`<span class="dim">as ${label}</span>`}
         ${status !== "done" && badge(status, statusTones[status])}
-        <span class="gist">${clip(gistOf(step).slice(0, 400), 70)}</span>
+        <span class="gist">${clip(gistOf(entry).slice(0, 400), 70)}</span>
       </span>
       <svg class="bar" aria-hidden="true"><rect x="${share(axis.offsetOf.get(step) ?? 0)}" y="9"
         width="${share(Math.max(millis, axis.millis / 1000))}" height="8" rx="2"/></svg>
       <span class="figure">${showDuration(millis)}</span>
       <span class="figure tokens">${usage && tokensOf(usage)}</span>
     </summary>
-    <div class="inside" ${callId && html`id="call-${callId}"`}>
-      <p ${request && html`id="request-${request}"`}>${facts.join(" · ")}</p>
-      ${reuses && html`<p>It had finished before: see <a href="#call-${reuses}">that call</a>.</p>`}
+    <div class="inside" ${callId && html`id="${callAnchor(callId)}"`}>
+      <p ${request && html`id="${requestAnchor(request)}"`}>${facts.join(" · ")}</p>
+      ${reuses && html`<p>It had finished before: see <a href="#${callAnchor(reuses)}">that call</a>.</p>`}
       ${passages.map(passageOf)}
     </div>
   </details>`
