@@ -1,6 +1,17 @@
 /** An eval's progress and results, for people. */
 import type { CaseReport, EvalReport, Summary, Trial } from "../evals/report.ts"
-import { clip, inert, paint, paintOut, plural, shortPath, showDuration, showUsage, table } from "./output.ts"
+import {
+  clip,
+  inert,
+  paint,
+  paintOut,
+  percent,
+  plural,
+  shortPath,
+  showDuration,
+  showUsage,
+  table,
+} from "./output.ts"
 
 const barWidth = 24
 const mostCases = 20
@@ -22,8 +33,6 @@ export const progressBar = (name: string): ((trial: Trial, total: number) => voi
     process.stderr.write(`\r\x1b[K${done < total ? paint("dim", line) : ""}`)
   }
 }
-
-const percent = (share: number): string => `${Math.round(share * 100)}%`
 
 const showCounts = ({ passed, failed, errored }: Summary["trials"]): string =>
   `${passed} passed, ${failed} failed${errored > 0 ? `, ${errored} errored` : ""}`

@@ -7,10 +7,10 @@ import { evalsIn } from "../../discovery/evals/load.ts"
 import { newestCatalog } from "../../discovery/project.ts"
 import { openEval } from "../../evals/open.ts"
 import { runEval } from "../../evals/run.ts"
-import { storageError, writeAtomically } from "../../platform/files.ts"
 import { describeEval, progressBar } from "../eval-report.ts"
 import { divertStdout, print, printJson } from "../output.ts"
 import { evalPage } from "../pages/eval.ts"
+import { writePage } from "../pages/page.ts"
 import {
   failure,
   inProject,
@@ -54,11 +54,7 @@ export const command: Subcommand<"eval"> = Command.make(
         ),
       ),
     )
-    if (html !== undefined)
-      yield* Effect.try({
-        try: () => writeAtomically(html, evalPage(reports)),
-        catch: (cause) => storageError(html, cause),
-      })
+    if (html !== undefined) yield* writePage(html, evalPage(reports))
     if (json) yield* printJson(reports)
     return reports.every(({ ok }) => ok) ? undefined : yield* failure()
   }, inProject),
