@@ -44,7 +44,7 @@ const figuresOf = (
   trials.passed + trials.failed > 0
     ? `${percent(rate)} (${Math.round(low * 100)}–${percent(high)})`
     : "none judged",
-  ...(withK ? [`${percent(passK)} at k=${k}`] : []),
+  ...(withK ? [passK === undefined ? "unknown" : `${percent(passK)} at k=${k}`] : []),
   showCounts(trials),
   showUsage(usage),
   showDuration(millis),
@@ -67,12 +67,12 @@ const describeCase = ({ name, trials, baseline, flipped }: CaseReport): string =
   ].join("\n")
 }
 
-const describeVerdict = ({ verdict, p, cases, baseline }: EvalReport): string => {
+const describeVerdict = ({ verdict, p, cases, baseline, removed }: EvalReport): string => {
   if (baseline === undefined) return "There was no baseline to compare with."
   const count = (way: CaseReport["flipped"]): number => cases.filter(({ flipped }) => flipped === way).length
   const unpaired = cases.filter((each) => each.baseline === undefined).length
   const colour = ({ better: "green", worse: "red", unclear: "yellow" } as const)[verdict]
-  return `${paintOut(["bold", colour], verdict)}: ${plural(count("better"), "case")} better, ${count("worse")} worse (p = ${Number(p.toPrecision(2))})${unpaired > 0 ? `; ${unpaired} new or changed` : ""}`
+  return `${paintOut(["bold", colour], verdict)}: ${plural(count("better"), "case")} better, ${count("worse")} worse (p = ${Number(p.toPrecision(2))})${unpaired > 0 ? `; ${unpaired} new or changed` : ""}${removed > 0 ? `; ${removed} removed` : ""}`
 }
 
 export const describeEval = (report: EvalReport, isRecording: boolean): string => {
@@ -86,7 +86,9 @@ export const describeEval = (report: EvalReport, isRecording: boolean): string =
     .filter(({ flipped, trials }) => flipped ?? trials.some(({ status }) => status === "failed"))
     .sort((a, b) => Number(b.flipped !== undefined) - Number(a.flipped !== undefined))
   const errors = Map.groupBy(
-    cases.flatMap(({ trials }) => trials.filter(({ status }) => status === "errored")),
+    cases.flatMap(({ name, trials }) =>
+      trials.filter(({ status }) => status === "errored").map(({ problems }) => ({ name, problems })),
+    ),
     ({ problems }) => problems.join(),
   )
   const replies = `${bought} new ${bought === 1 ? "reply" : "replies"}`
@@ -102,7 +104,7 @@ export const describeEval = (report: EvalReport, isRecording: boolean): string =
       .slice(0, 5)
       .map(
         ([why, trials]) =>
-          `${paintOut("yellow", `! ${plural(trials.length, "trial")} errored`)}: ${inert(why)}`,
+          `${paintOut("yellow", `! ${plural(trials.length, "trial")} errored`)}, first in "${inert(trials[0]?.name ?? "")}": ${inert(why)}`,
       )
       .join("\n"),
     table([...(baseline ? [["", "now", "baseline"]] : []), ...rows]),

@@ -202,7 +202,18 @@ export const readCase = (
   }
 }
 
+const roundedIn = (value: unknown, at: KeyPath): Array<Finding> => {
+  if (Predicate.isObjectKeyword(value))
+    return Object.entries(value).flatMap(([key, member]) =>
+      roundedIn(member, [...at, Array.isArray(value) ? Number(key) : key]),
+    )
+  return Number.isInteger(value) && !Number.isSafeInteger(value)
+    ? [error("invalid-value", at, "YAML rounds a number of this size", "put the case in a JSON Lines file")]
+    : []
+}
+
 export const readEval = (raw: unknown, findings: Array<Finding>): Eval | undefined => {
+  findings.push(...roundedIn(raw, []))
   const file = decodeEval(raw, findings)
   const subject = file && targetIn(file, ["agent", "workflow", "action"], [], findings)
   if (file === undefined || subject === undefined) return undefined

@@ -2,7 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import { relative, sep } from "node:path"
 import { isDeepStrictEqual } from "node:util"
-import type { Feature } from "../definition/feature.ts"
+import { callSteps, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { LoadedEval } from "../discovery/evals/load.ts"
 import { partsOf } from "../discovery/files-digest.ts"
@@ -11,6 +11,8 @@ import type { Deck } from "./tape.ts"
 
 const wayTo = (path: string, { config }: Catalog): string =>
   relative(config.directory, path).replaceAll(sep, "/")
+
+const digestOf = (path: string, { sources }: Catalog): string => sources.digest([path]).slice(0, 10)
 
 /** The subject, the judges, and all that they call. */
 export const featuresOf = ({ subject, expect, cases }: LoadedEval, catalog: Catalog): Array<Feature> => {
@@ -32,7 +34,7 @@ export const fileDigests = (loaded: LoadedEval, catalog: Catalog): Recording["fi
     .flatMap((each) => [each.path, ...partsOf(each, catalog)])
   return Object.fromEntries(
     paths
-      .map((path) => [wayTo(path, catalog), catalog.sources.digest([path]).slice(0, 10)] as const)
+      .map((path) => [wayTo(path, catalog), digestOf(path, catalog)] as const)
       .sort(([a], [b]) => (a < b ? -1 : 1)),
   )
 }
@@ -41,6 +43,16 @@ const changedKeys = (before: unknown, now: unknown): Array<string> =>
   Predicate.isObject(before) && Predicate.isObject(now)
     ? Object.keys({ ...before, ...now }).filter((key) => !isDeepStrictEqual(before[key], now[key]))
     : []
+
+/** A time-out is no part of a request, so nothing else would tell that one has become too short. */
+export const mayTimeOutAnew = (
+  loaded: LoadedEval,
+  recording: Recording | undefined,
+  catalog: Catalog,
+): boolean =>
+  featuresOf(loaded, catalog)
+    .filter((feature) => callSteps(feature).some(({ timeout }) => timeout !== undefined))
+    .some(({ path }) => recording?.files[wayTo(path, catalog)] !== digestOf(path, catalog))
 
 export const explainer = (
   loaded: LoadedEval,
@@ -53,7 +65,7 @@ export const explainer = (
     const files = (changed ??= changedKeys(recording?.files, fileDigests(loaded, catalog)))
     const sameRequest = recorded.find(({ key }) => key === asked.key)
     if (sameRequest && sameRequest.model !== asked.model)
-      return `the model is ${asked.model ?? "unnamed"} and was ${sameRequest.model ?? "unnamed"}; see ${[...files, config].join(", ")} and the environment`
+      return `the model is ${asked.model ?? "unnamed"} and was ${sameRequest.model ?? "unnamed"}; see ${[...files, config].join(", ")}, --model and the environment`
     if (files.length > 0) return `${files.join(", ")} ${files.length === 1 ? "has" : "have"} changed`
     if (recorded.length === 0) return `${own} has a case, an input or a trial that is new`
     const label = asked.shared?.replace(/\S+$/, "")
@@ -62,8 +74,8 @@ export const explainer = (
       ? []
       : changedKeys(shared.get(earlier[0]?.shared ?? ""), shared.get(asked.shared ?? ""))
     return settings.length > 0
-      ? `its ${settings.join(" and ")} changed, as by ${config} or an upgrade`
-      : `a double in ${own} has changed, or an allowed action has given another result: ${JSON.stringify(asked.sent)?.slice(0, 200)}`
+      ? `its ${settings.join(" and ")} changed, as by ${config}, --backend or an upgrade`
+      : `what is sent has changed, as by a double in ${own}, an action's result or a test's own prompt: ${JSON.stringify(asked.sent)?.slice(0, 200)}`
   }
   let changed: Array<string> | undefined
   return (asked, recorded) =>

@@ -28,7 +28,7 @@ export const summarise = (cases: ReadonlyArray<Trials>): Summary => {
   return {
     rate,
     interval: intervalOf(rate, tallies.length),
-    passK: passK(tallies, k),
+    passK: tallies.some(({ of }) => of >= k) ? passK(tallies, k) : undefined,
     k,
     trials: {
       passed: countOf(all, "passed"),

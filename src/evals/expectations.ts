@@ -1,4 +1,5 @@
 /** What a trial has missed of what its case expects. */
+import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import { toData } from "../core/data.ts"
 import { chainOf } from "../core/errors.ts"
@@ -22,8 +23,9 @@ export interface Observed {
   readonly attempts: ReadonlyArray<ToolCall>
 }
 
+/** Of JSON data. */
 const brief = (value: unknown): string =>
-  value === undefined ? "absent" : showJson(value).replace(/^(.{200}).+/su, "$1…")
+  value === undefined ? "absent" : JSON.stringify(value).replace(/^(.{200}).+/su, "$1…")
 
 /** As JSON data, in which each agent's reply is what it said. */
 export const asData = (value: unknown): unknown => toData(mapPlain(value, substanceOf), (what) => `<${what}>`)
@@ -38,23 +40,39 @@ const differences = (wanted: unknown, found: unknown, path: KeyPath): Array<stri
     )
   return showJson(wanted) === JSON.stringify(found ?? null)
     ? []
-    : [`${showPath(path)} is ${brief(found)}, not ${brief(wanted)}`]
+    : [`${showPath(path)} is ${brief(found)}, not ${brief(asData(wanted))}`]
 }
 
-const missedInText = ({ equals, contains, excludes, matches }: TextRules, text: string): Array<string> => [
-  ...(equals !== undefined && equals.trim() !== text.trim() ? [`the text is not ${brief(equals)}`] : []),
-  ...contains.filter((part) => !text.includes(part)).map((part) => `the text lacks ${brief(part)}`),
-  ...excludes
-    .filter((part) => text.toLowerCase().includes(part.toLowerCase()))
-    .map((part) => `the text has ${brief(part)}`),
-  ...(matches !== undefined && !patternOf(matches).test(text) ? [`the text does not match ${matches}`] : []),
-]
+const stringsIn = (value: unknown): Array<string> =>
+  Predicate.isString(value)
+    ? [value]
+    : Predicate.isObjectKeyword(value)
+      ? Object.values(value).flatMap(stringsIn)
+      : []
+
+const missedInText = (
+  { equals, contains, excludes, matches }: TextRules,
+  { text, output }: Observed,
+): Array<string> => {
+  // JSON escapes the quotes and line breaks of its strings.
+  const texts = [text, ...stringsIn(output)].map((each) => each.normalize())
+  const has = (part: string, fold: (text: string) => string = identity): boolean =>
+    texts.some((each) => fold(each).includes(fold(part.normalize())))
+  return [
+    ...(equals !== undefined && equals.trim().normalize() !== text.trim().normalize()
+      ? [`is not ${brief(equals)}`]
+      : []),
+    ...contains.filter((part) => !has(part)).map((part) => `lacks ${brief(part)}`),
+    ...excludes.filter((part) => has(part, (each) => each.toLowerCase())).map((part) => `has ${brief(part)}`),
+    ...(matches !== undefined && !patternOf(matches).test(text) ? [`does not match ${matches}`] : []),
+  ].map((fault, i) => `${i === 0 ? `the text ${brief(text)}` : "it"} ${fault}`)
+}
 
 const hasArguments = ({ args }: WantedCall, given: unknown): boolean =>
   Object.keys(args).length === 0 || differences(args, asData(given), []).length === 0
 
-const isMade = (wanted: WantedCall, { calls }: Observed): boolean =>
-  calls.some(({ names, args }) => names.includes(wanted.name) && hasArguments(wanted, args))
+const timesMade = (wanted: WantedCall, { calls }: Observed): number =>
+  calls.filter(({ names, args }) => names.includes(wanted.name) && hasArguments(wanted, args)).length
 
 const isAttempted = (wanted: WantedCall, { attempts }: Observed): boolean =>
   attempts.some(
@@ -64,7 +82,7 @@ const isAttempted = (wanted: WantedCall, { attempts }: Observed): boolean =>
   )
 
 const showCall = ({ name, args }: WantedCall): string =>
-  Object.keys(args).length > 0 ? `${name} with ${brief(args)}` : name
+  Object.keys(args).length > 0 ? `${name} with ${brief(asData(args))}` : name
 
 export const tagOf = (error: unknown): string =>
   Predicate.hasProperty(error, "_tag") ? String(error._tag) : "Error"
@@ -90,13 +108,14 @@ export const missedOf = (
   ]
   return [
     ...(output === undefined ? [] : differences(output, observed.output, ["output"])),
-    ...(text ? missedInText(text, observed.text) : []),
+    ...(text ? missedInText(text, observed) : []),
     ...(calls?.length === 0 && called.length > 0 ? [`it called ${[...new Set(called)].join(", ")}`] : []),
-    ...(calls ?? [])
-      .filter((call) => !isMade(call, observed))
-      .map((call) => `it did not call ${showCall(call)}`),
+    ...Map.groupBy(calls ?? [], showCall)
+      .entries()
+      .filter(([, alike]) => alike.some((call) => timesMade(call, observed) < alike.length))
+      .map(([call, { length }]) => `it did not call ${call}${length > 1 ? ` ${length} times` : ""}`),
     ...notCalls
-      .filter((call) => isMade(call, observed) || isAttempted(call, observed))
+      .filter((call) => timesMade(call, observed) > 0 || isAttempted(call, observed))
       .map((call) => `it called ${showCall(call)}`),
     ...(skills?.length === 0 && loaded.length > 0 ? [`it loaded ${loaded.join(", ")}`] : []),
     ...(skills ?? [])

@@ -16,13 +16,23 @@ import { unjudged } from "./tape.ts"
 
 type Exhibits = Readonly<Record<(typeof judgeDefaults)[number], unknown>>
 
+const word = "(?:(yes|true|pass(?:ed)?)|no|false|fail(?:ed)?)"
 /** "No problems found" opens with a word that is no verdict, so the word must stand apart. */
-const opening = /^[\s*_#"'`]*(?:(yes|true|pass(?:ed)?)|no|false|fail(?:ed)?)[*_"'`]*[ \t]*($|[\n.,:;!–—-])/i
+const opening = new RegExp(`^${word}[ \\t]*($|[\\n.,:;!}–—-])`, "i")
+/** As in "Pass: no", where the first word is only the question. */
+const label = new RegExp(`^(pass(ed)?|ok|verdict)\\s*[:=?–—-]\\s*(?=${word}\\b|\\d|not\\b)`, "i")
 
 const verdictIn = (said: unknown): boolean | undefined => {
   if (Predicate.isBoolean(said)) return said
-  if (Predicate.isObject(said)) return verdictFields.map((name) => said[name]).find(Predicate.isBoolean)
-  const match = Predicate.isString(said) && opening.exec(said)
+  if (Predicate.isObject(said))
+    return verdictIn(verdictFields.map((name) => said[name]).find(Predicate.isNotUndefined))
+  if (!Predicate.isString(said)) return undefined
+  const match = opening.exec(
+    said
+      .replace(/^\s*```\w*|[*_#"'`{]/g, "")
+      .trim()
+      .replace(label, ""),
+  )
   return match ? match[1] !== undefined : undefined
 }
 

@@ -8,7 +8,8 @@ import { suggestOrList } from "../core/suggest.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { evalsIn, type LoadedEval, loadEval } from "../discovery/evals/load.ts"
 import { loadFeature } from "../execution/declared.ts"
-import { explainer, featuresOf } from "./changes.ts"
+import { explainer, featuresOf, mayTimeOutAnew } from "./changes.ts"
+import { surroundingsOf } from "./portable.ts"
 import { readRecording, type Recording, recordingPath } from "./recording.ts"
 import type { Deck, Mode } from "./tape.ts"
 
@@ -70,7 +71,8 @@ export const openEval: (name: string, mode: Mode, catalog: Catalog) => Effect.Ef
     const shared = new Map(Object.entries(recording?.shared ?? {}))
     const deck = {
       mode,
-      config: catalog.config,
+      ...surroundingsOf(features, catalog),
+      isPaced: mode !== "live" && mayTimeOutAnew(loaded, recording, catalog),
       shared,
       explain: explainer(loaded, recording, shared, catalog),
     }

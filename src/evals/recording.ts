@@ -16,6 +16,8 @@ import { Trial } from "./report.ts"
 export const Exchange = Schema.Struct({
   /** A digest of all that was asked, but for the model's name. */
   key: Schema.String,
+  /** Tells equal requests of branches that run at once apart: the key of the one that its branch made before. */
+  after: Schema.optionalKey(Schema.String),
   /** Names what is in `shared`: an agent's system message, tools and settings, or a server's tools. */
   shared: Schema.optionalKey(Schema.String),
   model: Schema.optionalKey(Schema.String),
@@ -88,9 +90,11 @@ const isPurchase = Schema.is(Schema.Tuple([Schema.String, Exchange]))
 export const openPurchases = (
   name: string,
   { stateDirectory }: Config,
+  anew: boolean,
 ): Effect.Effect<Purchases, StorageError> => {
   const path = join(stateDirectory, `bought-${digest(name)}.jsonl`)
   return inFile(path, () => {
+    if (anew) rmSync(path, { force: true })
     makeStateFile(path)
     const earlier = new Map<string, Array<Exchange>>()
     // A line may have been cut short.

@@ -32,8 +32,8 @@ export interface Summary {
   /** The mean of the cases' pass rates, with its 95% interval. Errored trials are left out. */
   readonly rate: number
   readonly interval: readonly [low: number, high: number]
-  /** The chance that `k` trials of a case all pass. */
-  readonly passK: number
+  /** The chance that `k` trials of a case all pass. Absent if no case has had that many judged. */
+  readonly passK: number | undefined
   readonly k: number
   readonly trials: Readonly<Record<Trial["status"], number>>
   readonly usage: Usage
@@ -54,6 +54,8 @@ export interface EvalReport extends Summary {
   /** Of the recording as it was before this run. */
   readonly baseline: Summary | undefined
   readonly cases: ReadonlyArray<CaseReport>
+  /** How many of the baseline's cases the eval no longer has. */
+  readonly removed: number
   /** How many replies came from a model, and not from the recording. */
   readonly bought: number
   /** The recording's path, if this run has written it. */

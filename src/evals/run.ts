@@ -19,14 +19,17 @@ import {
   recordingPath,
   writeRecording,
 } from "./recording.ts"
+import { portable } from "./portable.ts"
 import type { EvalReport, Trial } from "./report.ts"
-import { type Mode, portable, Tape } from "./tape.ts"
+import { type Mode, Tape } from "./tape.ts"
 import { isOutage } from "./taped-model.ts"
 import { runTrial } from "./trial.ts"
 
 export interface EvalOptions {
   /** `live` asks the model for every reply, and writes nothing. It is the default. */
   readonly mode?: Mode | undefined
+  /** With `record`: every reply is bought again. */
+  readonly anew?: boolean | undefined
   readonly trials?: number | undefined
   readonly concurrency?: number | undefined
   /** For the feature that is measured, and not for its judges. */
@@ -36,17 +39,36 @@ export interface EvalOptions {
   readonly onTrial?: ((trial: Trial, total: number) => void) | undefined
 }
 
+export const faultIn = ({
+  mode = "live",
+  anew,
+  trials = 1,
+  concurrency = 1,
+}: EvalOptions): string | undefined => {
+  if (!["live", "record", "replay"].includes(mode)) return `The mode is live, record or replay, not ${mode}`
+  if (anew && mode !== "record") return "Only a recording can be made anew"
+  return [trials, concurrency].every((count) => Number.isInteger(count) && count > 0)
+    ? undefined
+    : "trials and concurrency are whole numbers above 0"
+}
+
 /** Each case with the id of its replies, and a digest of what it is judged by. */
 const identify = (
   loaded: LoadedEval,
   catalog: Catalog,
 ): Array<readonly [EvalCase, Omit<RecordedCase, "trials">]> => {
-  const seen = new Map<string, number>()
   const short = (value: unknown): string => digest(canonicalJson(toData(value ?? null))).slice(0, 12)
+  // By name, so that cases with one input keep their own replies when they change places.
+  const alike = Map.groupBy(
+    loaded.cases.toSorted((a, b) => Number(a.name > b.name) - Number(a.name < b.name)),
+    ({ input }) => short(input),
+  )
+  const ids = new Map(
+    alike
+      .entries()
+      .flatMap(([input, cases]) => cases.map((each, i) => [each, i === 0 ? input : `${input} ${i + 1}`])),
+  )
   return loaded.cases.map((each) => {
-    const input = short(each.input)
-    const nth = (seen.get(input) ?? 0) + 1
-    seen.set(input, nth)
     const expectations = [each.expect, loaded.expect]
     const judges = expectations.flatMap(
       (expect) => expect?.judges.flatMap(({ target }) => catalog.usable(target) ?? []) ?? [],
@@ -66,7 +88,7 @@ const identify = (
         ),
       ),
     )
-    return [each, { name: each.name, id: nth === 1 ? input : `${input} ${nth}`, measure }]
+    return [each, { name: each.name, id: ids.get(each) ?? "", measure }]
   })
 }
 
@@ -78,17 +100,18 @@ export const runEval: (
   options?: EvalOptions,
 ) => Effect.Effect<EvalReport, OpenError, RunServices> = Effect.fnUntraced(function* (
   name,
-  { mode = "live", model, backend, onTrial, ...given } = {},
+  { mode = "live", anew = false, model, backend, onTrial, ...given } = {},
 ) {
   const catalog = yield* newestCatalog
   const { loaded, recording, deck } = yield* openEval(name, mode, catalog)
   const { trials = loaded.trials, concurrency = loaded.concurrency } = given
-  if (![trials, concurrency].every((count) => Number.isInteger(count) && count > 0))
-    return yield* new EvalError({
-      message: "trials and concurrency are whole numbers above 0",
-      diagnostics: [],
-    })
-  const purchases = mode === "record" ? yield* openPurchases(loaded.name, catalog.config) : undefined
+  const fault =
+    faultIn({ mode, anew, trials, concurrency }) ??
+    (mode === "record" && trials < loaded.trials
+      ? `A recording of fewer than the eval's ${loaded.trials} trials could not be replayed`
+      : undefined)
+  if (fault) return yield* new EvalError({ message: fault, diagnostics: [] })
+  const purchases = mode === "record" ? yield* openPurchases(loaded.name, catalog.config, anew) : undefined
   const bench = {
     loaded,
     catalog,
@@ -102,7 +125,7 @@ export const runEval: (
   const trialOf = (each: EvalCase, id: string, number: number) => {
     const slot = `${id}/${number}`
     const earlier: ReadonlyArray<Exchange> =
-      mode === "live" ? [] : (recorded.get(id)?.trials[number]?.exchanges ?? [])
+      mode === "live" || anew ? [] : (recorded.get(id)?.trials[number]?.exchanges ?? [])
     const tape = new Tape(
       deck,
       purchases
@@ -112,7 +135,7 @@ export const runEval: (
     const trial = runTrial(each, bench, tape, ({ exchange, isNew }) => {
       if (!isNew || isOutage(exchange)) return
       bought++
-      purchases?.add(slot, exchange)
+      purchases?.add(slot, JSON.parse(portable(exchange, deck)))
     })
     return Effect.map(trial, (ended) => {
       onTrial?.(ended, identified.length * trials)
@@ -148,7 +171,7 @@ export const runEval: (
       format: 1,
       files: fileDigests(loaded, catalog),
       shared: Object.fromEntries(Array.from(used, (key) => [key, deck.shared.get(key)])),
-      cases: results.map(([, result]): RecordedCase => JSON.parse(portable(result, catalog.config))),
+      cases: results.map(([, result]): RecordedCase => JSON.parse(portable(result, deck))),
     })
     yield* purchases.clear
   }
@@ -163,6 +186,7 @@ export const runEval: (
       summary.trials.passed / ended.length >= loaded.threshold &&
       (mode === "live" || summary.trials.errored === 0),
     baseline: recording && summarise(recording.cases.map(withoutExchanges)),
+    removed: recorded.size - results.filter(([, { id }]) => recorded.has(id)).length,
     bought,
     recorded: path,
     cases,

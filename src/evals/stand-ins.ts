@@ -1,6 +1,7 @@
 /** What a trial has in place of the outside world: doubles, a guard on all else, and threads of its own. */
 import * as Effect from "effect/Effect"
 import type { Message } from "../core/message.ts"
+import type { Named } from "../core/plain.ts"
 import { replyOf } from "../core/result.ts"
 import { suggestOrList } from "../core/suggest.ts"
 import { asText } from "../core/text.ts"
@@ -15,7 +16,7 @@ import {
   namesOfTool,
 } from "../discovery/evals/reach.ts"
 import { type Executor, type Outcome, plainOf, type Running } from "../execution/call.ts"
-import type { McpClientsShape } from "../execution/services.ts"
+import type { McpClientsShape, McpTool } from "../execution/services.ts"
 import type { ThreadsShape } from "../execution/threads.ts"
 import { unjudged } from "./tape.ts"
 
@@ -29,7 +30,7 @@ export interface Rules {
   readonly doubles: ReadonlyArray<Double>
   readonly allow: ReadonlyArray<Mention>
   /** Every name in the eval that may be an MCP tool's. */
-  readonly mentioned: ReadonlyArray<Mention>
+  readonly mentioned: ReadonlyArray<Mention & { readonly args?: Named }>
   readonly calls: Array<MadeCall>
 }
 
@@ -62,27 +63,36 @@ export const guardedExecutor =
       modelSpoke: isAgent,
       double: "data",
     })
+    const given = call.catalog.inputParameters(feature) ? args.named : plainOf(args)
     const real = (): Running => inner(feature, args, call)
     return call.depth === 1
       ? real()
-      : guarded(rules, namesOfFeature(feature), plainOf(args), asDouble, real, !hasEffects(feature))
+      : guarded(rules, namesOfFeature(feature), given, asDouble, real, !hasEffects(feature))
   }
+
+/** A misspelt double would leave the tool itself to run, and `check` cannot ask a server. */
+const misspelt = (
+  { name, args = {} }: Rules["mentioned"][number],
+  server: string,
+  tools: ReadonlyArray<McpTool>,
+): string | undefined => {
+  if (!name.startsWith(`${server}/`) || name.endsWith("/*")) return undefined
+  const tool = tools.find((each) => `${server}/${each.name}` === name)
+  if (!tool)
+    return `No tool is named "${name}" (${suggestOrList(
+      name,
+      tools.map((each) => `${server}/${each.name}`),
+    )})`
+  const known = Object.keys(tool.parameters.properties ?? args)
+  const unknown = Object.keys(args).find((key) => !known.includes(key))
+  return unknown && `${name} takes no argument "${unknown}" (${suggestOrList(unknown, known)})`
+}
 
 export const guardedServers = (inner: McpClientsShape, rules: Rules): McpClientsShape => ({
   toolsOf: (server) =>
     Effect.flatMap(inner.toolsOf(server), (offer) => {
-      // A misspelt double would leave the tool itself to run, and `check` cannot ask a server.
-      const known = offer.tools.map(({ name }) => namesOfTool(server.name, name))
-      const absent = rules.mentioned.find(
-        ({ name }) => name.startsWith(`${server.name}/`) && !known.some((names) => names.includes(name)),
-      )
-      if (absent)
-        return unjudged(
-          `No tool is named "${absent.name}" (${suggestOrList(
-            absent.name,
-            known.map(([name]) => name),
-          )})`,
-        )
+      const [fault] = rules.mentioned.flatMap((mention) => misspelt(mention, server.name, offer.tools) ?? [])
+      if (fault) return unjudged(fault)
       const tools = offer.tools.map((tool) => ({
         ...tool,
         call: (args: Parameters<typeof tool.call>[0]) =>

@@ -14,7 +14,8 @@ import type { Completion, ModelReply, ModelRequest, ModelShape } from "../model/
 import { argumentsJson, resultText } from "../model/tidy.ts"
 import { digest } from "../platform/digest.ts"
 import type { Exchange } from "./recording.ts"
-import { type Deck, portable, restored, share, type Tape, unjudged } from "./tape.ts"
+import { absentSecretIn, portable, restored } from "./portable.ts"
+import { type Deck, share, type Tape, unjudged } from "./tape.ts"
 
 const Reply = Schema.Struct({ message: Message, finishReason: Schema.String, usage: Usage })
 const isReply = Schema.is(Reply)
@@ -55,7 +56,7 @@ const asked = ({ agent, model, turns, tools, params, ...setting }: ModelRequest,
   )
   const news = turns.slice(turns.findLastIndex(({ role }) => role === "assistant") + 1).flatMap(linesOf)
   return {
-    key: digest(shared + portable(turns.map(linesOf), deck.config)),
+    key: digest(shared + portable(turns.map(linesOf), deck)),
     shared,
     ...(model !== undefined && { model }),
     sent: JSON.parse(withoutCredentials(JSON.stringify(news))),
@@ -87,20 +88,26 @@ export const tapedModel = (inner: ModelShape, tape: Tape, watch: Watcher): Model
       let isNew = false
       const live = Effect.suspend(() => {
         isNew = true
-        return Effect.match(inner.complete(request), {
-          onSuccess: ({ message, finishReason, usage }) => ({
-            got: { message, finishReason, usage },
-          }),
-          onFailure: (error) => ({ error: Schema.encodeSync(Failure)(error) }),
+        return Effect.matchEffect(inner.complete(request), {
+          onSuccess: ({ message, finishReason, usage, fallback }) =>
+            fallback
+              ? unjudged(
+                  `The backend "${request.backend}" has failed, and its fallback "${fallback}" is not what is measured`,
+                )
+              : Effect.succeed({ got: { message, finishReason, usage } }),
+          onFailure: (error) => Effect.succeed({ error: Schema.encodeSync(Failure)(error) }),
         })
       })
       return Effect.flatMap(tape.answer(asked(request, deck), live, true), (exchange) => {
-        const reply = restored(exchange.got, deck.config)
+        const reply = restored(exchange.got, deck)
         const outcome = exchange.error ? decodeFailure(exchange.error) : isReply(reply) && reply
         if (!outcome) return unjudged(`The recorded reply with the key ${exchange.key} is damaged`)
         watch({ exchange, outcome, isNew })
         if (outcome instanceof Error) return Effect.fail(outcome)
         const text = textOf(outcome.message)
+        const secret = !isNew && absentSecretIn(text)
+        if (secret)
+          return unjudged(`A recorded reply holds the ${secret}, so it can be graded only where that is set`)
         if (text) onDelta?.({ _tag: "Text", text })
         return Effect.succeed(outcome)
       })

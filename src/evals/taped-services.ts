@@ -19,7 +19,8 @@ import { Model } from "../model/model.ts"
 import { digest } from "../platform/digest.ts"
 import type { JsonSchema } from "../schema/json-schema.ts"
 import { Skills } from "../skills/service.ts"
-import { portable, restored, share, type Tape } from "./tape.ts"
+import { portable, restored } from "./portable.ts"
+import { share, type Tape } from "./tape.ts"
 import { tapedModel, type Watcher } from "./taped-model.ts"
 
 const decodeOffer = Schema.decodeUnknownSync(
@@ -50,9 +51,9 @@ const tapedCall = (
     },
   )
   return Effect.flatMap(
-    tape.answer({ key: digest(portable(sent, tape.deck.config)), sent }, live),
+    tape.answer({ key: digest(portable(sent, tape.deck)), sent }, live),
     (exchange): ReturnType<McpTool["call"]> => {
-      const [got, error] = [exchange.got, exchange.error].map((each) => restored(each, tape.deck.config))
+      const [got, error] = [exchange.got, exchange.error].map((each) => restored(each, tape.deck))
       if (Predicate.isString(error)) return Effect.fail(new McpError({ server, message: error }))
       if (Predicate.isString(got)) return Effect.succeed(got)
       const { text, images } = decodeResult(got)
@@ -78,8 +79,10 @@ const tapedServers = (inner: McpClientsShape, tape: Tape): McpClientsShape => ({
         return { shared: share(server.name, { instructions: offer.instructions, tools }, deck) }
       },
     )
-    const { shared = "" } = yield* tape.answer({ key: `tools of ${server.name}` }, live)
-    const { instructions, tools } = decodeOffer(restored(deck.shared.get(shared), deck.config))
+    const { transport } = server
+    const started = digest(portable("command" in transport ? transport.args : [], deck)).slice(0, 10)
+    const { shared = "" } = yield* tape.answer({ key: `tools of ${server.name} ${started}` }, live)
+    const { instructions, tools } = decodeOffer(restored(deck.shared.get(shared), deck))
     return {
       instructions,
       // A replay could not tell at which turn they changed.
@@ -119,11 +122,11 @@ const tapedSearch = <A, E, R>(
 ): Effect.Effect<A, E, R> =>
   Effect.map(
     tape.answer(
-      { key: digest(skillsDigest(catalog) + portable(sent, catalog.config)), sent },
+      { key: digest(skillsDigest(catalog) + portable(sent, tape.deck)), sent },
       Effect.map(search, (got) => ({ got })),
     ),
     // It is what `search` gave, as JSON.
-    ({ got }) => restored(got, catalog.config) as A,
+    ({ got }) => restored(got, tape.deck) as A,
   )
 
 export const withTape = (

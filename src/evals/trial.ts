@@ -24,7 +24,7 @@ import { asData, missedError, missedOf, type Observed } from "./expectations.ts"
 import { objectionsOf } from "./judge.ts"
 import type { Trial } from "./report.ts"
 import { guardedExecutor, guardedServers, ownThreads, type Rules } from "./stand-ins.ts"
-import { type Tape, unjudged } from "./tape.ts"
+import { Spoilers, type Tape, unjudged } from "./tape.ts"
 import { isServerError, type Watcher } from "./taped-model.ts"
 import { withTape } from "./taped-services.ts"
 
@@ -88,11 +88,12 @@ export const runTrial = (
     ]
     const rules: Rules = { doubles, allow, mentioned, calls: [] }
     const account = new Account()
+    const spoilers: Array<string> = []
     const provided = <A>(run: Running<A, never>, guards: Rules, note?: Watcher): Effect.Effect<A> => {
       const taped = withTape(services, tape, catalog, (heard) =>
         [note, watch].forEach((hear) => hear?.(heard)),
       )
-      return Effect.provideContext(run, standingIn(taped, guards, each))
+      return Effect.provideContext(run, Context.add(standingIn(taped, guards, each), Spoilers, spoilers))
     }
     let said = ""
 
@@ -135,7 +136,10 @@ export const runTrial = (
         millis: account.millis,
       })
     return Effect.matchCauseEffect(problems, {
-      onSuccess: (found) => ended(found.length > 0 ? "failed" : "passed", found),
+      onSuccess: (found) =>
+        spoilers.length > 0
+          ? ended("errored", spoilers.slice(0, 1))
+          : ended(found.length > 0 ? "failed" : "passed", found),
       onFailure: (cause) => ended("errored", [messageOf(Cause.squash(cause))]),
     })
   })

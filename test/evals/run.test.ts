@@ -34,13 +34,14 @@ describe("a trial", () => {
       [{ output: { at: { line: 4 } } }, "output.at.line is 3, not 4"],
       [
         { text: { equals: "x", excludes: "BUG", matches: "/^KIND/i" } },
-        'the text is not "x"; the text has "BUG"; the text does not match /^KIND/i',
+        expect.stringMatching(/^the text ".+" is not "x"; it has "BUG"; it does not match \/\^KIND\/i$/),
       ],
       [{ calls: [{ mail: { to: "bob" } }] }, 'it did not call mail with {"to":"bob"}'],
       [
         { calls: ["wipe"], notCalls: ["mail", "wipe"] },
         "it did not call wipe; it called mail; it called wipe",
       ],
+      [{ calls: ["mail", "mail"] }, "it did not call mail 2 times"],
       [{ skills: [] }, "it loaded tone"],
       [{ error: "InvalidOutput" }, "it did not fail with InvalidOutput"],
       [{ judge: { action: "short", with: { most: 99 } } }, ""],
@@ -79,7 +80,7 @@ describe("a trial", () => {
     )
     expect(await problemsIn(p)).toEqual(expectations.map(([, problems]) => problems))
     expect([p.lines("found").length, p.has("sent"), toolResults(requests.at(-2))[1]]).toEqual([
-      9,
+      10,
       false,
       "sent",
     ])
@@ -283,7 +284,7 @@ describe("a recording", () => {
     const key = "sk-live-0123456789abcdefghij"
     const server = await modelServer((body) =>
       toolResults(body).length > 0
-        ? `good ${key}`
+        ? `good ${key} t0k3n-of-a-header`
         : calls(
             ["double", { n: 2 }],
             ["env"],
@@ -298,7 +299,7 @@ describe("a recording", () => {
       },
     }
     const p = project({
-      ...server.config("apiKey: $EVAL_KEY, model: $EVAL_MODEL"),
+      ...server.config("apiKey: $EVAL_KEY, model: $EVAL_MODEL, headers: { x-tok: $EVAL_TOKEN }"),
       "agents/a.yml": agent(
         `skills: auto\nmcp: ${JSON.stringify(mcp)}\ninferParams: { extra: { api_key: abc123def456ghi789jkl0 } }`,
       ),
@@ -308,19 +309,29 @@ describe("a recording", () => {
         agent: "a",
         allow: ["odd/*"],
         doubles: { "odd/env": "none" },
-        cases: [{ input: "tone", expect: { calls: [{ "odd/double": { n: 2 } }], skills: ["tone"] } }],
+        cases: [
+          {
+            input: "tone",
+            expect: { calls: [{ "odd/double": { n: 2 } }], skills: ["tone"], text: "sk-live" },
+          },
+        ],
       }),
     })
-    const env = { EVAL_KEY: key, EVAL_MODEL: "m", PIDS: p.path("pids") }
+    const env = { EVAL_KEY: key, EVAL_TOKEN: "t0k3n-of-a-header", EVAL_MODEL: "m", PIDS: p.path("pids") }
     expect(await p.cli(["eval", "--record"], { env })).toMatchObject({ status: 0 })
     expect(toolResults(server.requests[1]).slice(0, 2)).toEqual(["[2,2]", "none"])
-    expect([key, "abc123def", p.dir].filter((secret) => p.read(recording).includes(secret))).toEqual([])
+    expect([key, "t0k3n", "abc123def", p.dir].filter((secret) => p.read(recording).includes(secret))).toEqual(
+      [],
+    )
 
     const connections = server.state.connections
     const elsewhere = project()
     cpSync(p.dir, elsewhere.dir, { recursive: true })
     elsewhere.write({ [recording]: `\uFEFF${p.read(recording).replaceAll("\n", "\r\n")}` })
-    expect(await elsewhere.cli(["eval", "--replay"])).toMatchObject({ status: 0 })
+    expect(await elsewhere.cli(["eval", "--replay"], { env: { ...env, EVAL_MODEL: "" } })).toMatchObject({
+      status: 0,
+    })
+    expect((await elsewhere.cli(["eval", "--replay"])).stdout).toContain("only where that is set")
     expect(server.state.connections).toBe(connections)
 
     p.write({ "features/evals/e.yml": p.read("features/evals/e.yml").replace("odd/env", "odd/evn") })

@@ -6,7 +6,7 @@ import { withApplication } from "../../api/effect/application.ts"
 import { evalsIn } from "../../discovery/evals/load.ts"
 import { newestCatalog } from "../../discovery/project.ts"
 import { openEval } from "../../evals/open.ts"
-import { runEval } from "../../evals/run.ts"
+import { faultIn, runEval } from "../../evals/run.ts"
 import { describeEval, progressBar } from "../eval-report.ts"
 import { divertStdout, print, printJson } from "../output.ts"
 import { evalPage } from "../pages/eval.ts"
@@ -28,6 +28,7 @@ export const command: Subcommand<"eval"> = Command.make(
   {
     names: operand("name", "The evals to run; default: all").pipe(Argument.atLeast(0)),
     record: toggle("record", "Buy the replies that are stale, and make this the baseline"),
+    anew: toggle("anew", "With --record: buy every reply again"),
     replay: toggle("replay", "Use recorded replies alone"),
     trials: orAbsent(Flag.Int("trials"), "N", "Run each case this often"),
     concurrency: orAbsent(Flag.Int("concurrency"), "N", "Trials at once"),
@@ -39,6 +40,8 @@ export const command: Subcommand<"eval"> = Command.make(
   Effect.fnUntraced(function* ({ names: given, record, replay, html, json, ...options }) {
     if (record && replay) return yield* misuse("--record and --replay cannot be used together")
     const mode = record ? "record" : replay ? "replay" : "live"
+    const fault = faultIn({ ...options, mode })
+    if (fault) return yield* misuse(fault)
     const catalog = yield* newestCatalog
     const names = given.length > 0 ? given : evalsIn(catalog).map(({ name }) => name)
     if (names.length === 0)

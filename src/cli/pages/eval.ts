@@ -58,7 +58,10 @@ const rateOf = ({ rate, interval: [low, high] }: Summary): Html =>
 
 const figures: ReadonlyArray<readonly [name: string, of: (summary: Summary) => Html | string]> = [
   ["Pass rate, 95% interval", rateOf],
-  ["pass^k", ({ passK, k }) => `${percent(passK)} for ${plural(k, "trial")}`],
+  [
+    "pass^k",
+    ({ passK, k }) => (passK === undefined ? "unknown" : `${percent(passK)} for ${plural(k, "trial")}`),
+  ],
   [
     "Trials",
     ({ trials }) =>

@@ -71,7 +71,7 @@ const checkDoubles = (
   return findings
 }
 
-const checkAnswers = ({ answers, at }: EvalCase, { subject, reach }: Setting): Array<Finding> =>
+const checkAnswers = ({ answers, at }: EvalCase, { subject, reach, catalog }: Setting): Array<Finding> =>
   Object.keys(answers).flatMap((name) => {
     const features = [subject, ...reach.flatMap(({ feature }) => feature ?? [])]
     const asks = features
@@ -79,8 +79,9 @@ const checkAnswers = ({ answers, at }: EvalCase, { subject, reach }: Setting): A
         leavesOf((["steps", "before", "after"] as const).flatMap((list) => stepsOf(each, list))),
       )
       .flatMap((step) => (step._tag === "Ask" ? step.label : []))
-    // A script may ask too.
-    return asks.includes(name) || features.some(({ form }) => form === "javascript")
+    const mayAsk = ({ form, path }: Feature): boolean =>
+      form === "javascript" && /\bask\b/.test(Result.getOrElse(catalog.sources.text(path), () => ""))
+    return asks.includes(name) || features.some(mayAsk)
       ? []
       : error(
           "unknown-step",

@@ -1,5 +1,6 @@
 /** Whether what a case expects can ever be so. */
 import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import { error, type Finding, type KeyPath } from "../../core/finding.ts"
 import { didYouMean, suggestOrList } from "../../core/suggest.ts"
 import type { Expectation, Judge, WantedCall } from "../../definition/eval.ts"
@@ -8,6 +9,7 @@ import { piecesOf } from "../../definition/reference.ts"
 import { objectSchema } from "../../schema/json-schema.ts"
 import * as Type from "../../schema/type.ts"
 import type { Catalog } from "../catalog.ts"
+import { partsOf } from "../files-digest.ts"
 import { levelsOf } from "../signature.ts"
 import { type Reached, resolveCall } from "./reach.ts"
 
@@ -125,6 +127,14 @@ const referencesIn = (value: unknown): Array<Exclude<ReturnType<typeof piecesOf>
       ? Object.values(value).flatMap(referencesIn)
       : []
 
+const sendsPrompt = (judge: Feature, catalog: Catalog): boolean =>
+  judge.form !== "agent" ||
+  judge.before.length > 0 ||
+  [
+    judge.prompt,
+    ...partsOf(judge, catalog).map((path) => Result.getOrElse(catalog.sources.text(path), () => "")),
+  ].some((text) => text.includes("{prompt}"))
+
 const checkJudge = ({ target, with: given }: Judge, setting: Setting): Array<Finding> => {
   const { subject, catalog, declared } = setting
   const judge = catalog.usable(target)
@@ -170,7 +180,9 @@ const checkJudge = ({ target, with: given }: Judge, setting: Setting): Array<Fin
       )
   const isUsed = (name: string): boolean =>
     names === undefined ||
-    (parameters ?? []).some((each) => each.name === name && (each.required || name !== "prompt"))
+    (parameters ?? []).some(
+      (each) => each.name === name && (name !== "prompt" || (each.required && sendsPrompt(judge, catalog))),
+    )
   const seesResult =
     unasked.some((name) => name !== "input" && isUsed(name)) ||
     referencesIn(given).some(({ root }) => root !== "input")

@@ -1,0 +1,62 @@
+/** What a recording holds is the same wherever the project lies, and has none of its secrets. */
+import * as Redacted from "effect/Redacted"
+import * as Result from "effect/Result"
+import { isAbsolute } from "node:path"
+import { asJson } from "../core/text.ts"
+import { expandEnvironment, namesEnvironment } from "../definition/environment.ts"
+import type { Feature } from "../definition/feature.ts"
+import type { Catalog } from "../discovery/catalog.ts"
+import { looksSecret } from "../discovery/secrets.ts"
+
+export interface Surroundings {
+  /** Each as it is written within a JSON string. */
+  readonly placeholders: ReadonlyArray<readonly [placeholder: string, text: string]>
+}
+
+const inJson = (text: string): string => asJson(text).slice(1, -1)
+
+/** The keys of the backends, and what they and the features' MCP servers are given from the environment. */
+export const surroundingsOf = (features: ReadonlyArray<Feature>, catalog: Catalog): Surroundings => {
+  const { directory, secrets, backends } = catalog.config
+  const settings = [
+    ...Array.from(backends.values()).flatMap(({ name, headers = {} }) =>
+      Object.entries(headers).map(([key, value]) => [`${name} ${key}`, Redacted.value(value)] as const),
+    ),
+    ...features
+      .flatMap((feature) => catalog.grants(feature).mcp)
+      .flatMap(({ name, transport }) =>
+        Object.entries("env" in transport ? transport.env : transport.headers).map(
+          ([key, value]) => [`${name} ${key}`, value] as const,
+        ),
+      ),
+  ]
+  const given = settings.flatMap(([label, written]) => {
+    const value = Result.getOrElse(expandEnvironment(written), () => "").replace(/^(Bearer|Basic) /i, "")
+    return namesEnvironment(written) && looksSecret(value) && !isAbsolute(value)
+      ? [[label, value] as const]
+      : []
+  })
+  return {
+    placeholders: [
+      ...[...secrets.keys(), ...given].map(
+        ([label, key]) => [inJson(`<secret of ${label}>`), inJson(key)] as const,
+      ),
+      ...(directory.length > 1 ? [["<project folder>/", `${inJson(directory)}/`] as const] : []),
+    ],
+  }
+}
+
+export const portable = (value: unknown, { placeholders }: Surroundings): string =>
+  placeholders.reduce((json, [placeholder, text]) => json.replaceAll(text, () => placeholder), asJson(value))
+
+export const restored = (value: unknown, { placeholders }: Surroundings): unknown =>
+  value &&
+  JSON.parse(
+    placeholders.reduce(
+      (json, [placeholder, text]) => json.replaceAll(placeholder, () => text),
+      JSON.stringify(value),
+    ),
+  )
+
+/** One that `restored` has left, since it is not set here. */
+export const absentSecretIn = (text: string): string | undefined => /<(secret of [^>]+)>/.exec(text)?.[1]

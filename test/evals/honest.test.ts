@@ -1,0 +1,113 @@
+import { type EvalOptions, runEval } from "featuresmith/testing"
+import { expect, it } from "vitest"
+import { agent, withModel } from "../support/agents.ts"
+import { modelServer, status } from "../support/model-server.ts"
+import { js, type Project, project, sh } from "../support/project.ts"
+
+const promptOf = (body: any): string => body.messages.at(-1).content
+const evalFile = (value: object) => ({ "features/evals/e.yml": JSON.stringify(value) })
+const recording = "features/evals/e.recording.json"
+const run = (p: Project, options: EvalOptions = {}) => p.use(runEval("e", options))
+const statuses = async (p: Project, options?: EvalOptions) =>
+  (await run(p, options)).cases.flatMap(({ trials }) => trials.map((trial) => trial.status))
+const mail = { "actions/mail.yml": sh("echo x >> $DIR/sent", "tool: { arguments: { to: {} } }") }
+const pause = (millis: number) => new Promise((resolve) => setTimeout(resolve, millis))
+
+it("sees arguments that are given by position, and text within an object", async () => {
+  const p = project({
+    ...mail,
+    "actions/say.js": js(String.raw`() => ({ note: 'He said "sorry" at the cafe\u0301' })`),
+    "workflows/w.yml": "steps: [{ action: mail, with: [boss] }, { action: say }]",
+    ...evalFile({
+      workflow: "w",
+      doubles: { mail: "" },
+      allow: ["say"],
+      cases: [
+        { calls: [{ mail: { to: "boss" } }] },
+        { notCalls: [{ mail: { to: "boss" } }] },
+        { text: { excludes: 'said "sorry"' } },
+        { text: { excludes: "caf\u00e9" } },
+      ].map((expect) => ({ expect })),
+    }),
+  })
+  expect(await statuses(p)).toEqual(["passed", "failed", "failed", "failed"])
+})
+
+it("is errored by a barred call whose defect a script has caught", async () => {
+  const p = project({
+    ...mail,
+    "actions/sly.js": `import { Effect } from "effect"
+import { Features } from "featuresmith"
+export const action = () => Effect.as(Effect.exit(Features.run("mail", { to: "x" })), "done")`,
+    ...evalFile({ action: "sly", cases: [{ expect: { text: "done" } }] }),
+  })
+  expect([await statuses(p), p.has("sent")]).toEqual([["errored"], false])
+})
+
+it("reads a judge's answer, and not the label before it", async () => {
+  const answers = {
+    "pass: false": "failed",
+    '```json\n{"pass": false}\n```': "failed",
+    "**Pass**: no": "failed",
+    "Pass? Yes.": "passed",
+    "Pass: it apologises": "passed",
+    "Pass: no faults": "errored",
+    "Pass: 0": "errored",
+  }
+  const { p } = await withModel(
+    {
+      "agents/a.yml": agent(),
+      ...evalFile({
+        agent: "a",
+        expect: { judge: { agent: "a" } },
+        cases: Object.keys(answers).map((input) => ({ input })),
+      }),
+    },
+    promptOf,
+  )
+  expect(await statuses(p)).toEqual(Object.values(answers))
+})
+
+it("gives each parallel branch its own reply to an equal request, and notices a shortened time-out", async () => {
+  let count = 0
+  const branch = (id: string) =>
+    `{ id: ${id}, steps: [{ agent: a, with: { prompt: ${id} } }, { agent: a, with: { prompt: same } }] }`
+  const flow = (timeout: string) => `steps:
+  - { agent: a, with: { prompt: slow }, timeout: ${timeout} }
+  - parallel: [${branch("slow")}, ${branch("fast")}]
+  - { agent: a, with: { prompt: "{slow.text} {fast.text}" } }`
+  const { p } = await withModel(
+    {
+      "agents/a.yml": agent(),
+      "workflows/w.yml": flow("1m"),
+      ...evalFile({ workflow: "w", cases: [{ expect: { text: "r" } }] }),
+    },
+    async (body) => {
+      if (promptOf(body) === "slow") await pause(300)
+      return `r${count++}`
+    },
+  )
+  await run(p, { mode: "record" })
+  const first = p.read(recording)
+  expect([await statuses(p, { mode: "replay" }), (await run(p, { mode: "record" })).bought]).toEqual([
+    ["passed"],
+    0,
+  ])
+  expect(p.read(recording)).toBe(first)
+  expect((await run(p, { mode: "record", anew: true })).bought).toBe(6)
+  p.write({ "workflows/w.yml": flow("20ms") })
+  expect(await statuses(p, { mode: "replay" })).toEqual(["failed"])
+})
+
+it("does not take a fallback's reply for the model's, nor record too few trials", async () => {
+  const server = await modelServer((body) => (body.model === "big" ? status(500) : "good"))
+  const p = project({
+    "featuresmith.yml": `backends:
+  main: { url: "${server.url}", model: big, retries: 0, fallback: [spare] }
+  spare: { url: "${server.url}", model: small }`,
+    "agents/a.yml": agent(),
+    ...evalFile({ agent: "a", trials: 2, cases: [{ input: "x", expect: { text: "good" } }] }),
+  })
+  expect([await statuses(p, { mode: "record" }), p.has(recording)]).toEqual([["errored", "errored"], false])
+  await expect(run(p, { mode: "record", trials: 1 })).rejects.toThrow("could not be replayed")
+})
