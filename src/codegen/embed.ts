@@ -146,7 +146,7 @@ class Gathering {
       definition = {
         ...definition,
         ...this.#catalog.grants(feature),
-        markdown: definition.markdown && { ...definition.markdown, barred: [] },
+        markdown: definition.markdown && { ...definition.markdown, barred: [], asking: [] },
       }
     for (const schemas of declaringModules(feature, this.#catalog.sources)) {
       const written = code?.output?.module ?? ""

@@ -71,8 +71,10 @@ export interface McpServer {
     | { readonly url: string; readonly headers: Readonly<Record<string, string>>; readonly sse?: true }
   /** Absent allows every tool. */
   readonly tools: ReadonlyArray<{ readonly name: string; readonly ask: boolean }> | undefined
-  /** Withheld, whatever `tools` says. */
+  /** Withheld, whatever `tools` says. These and the next are as the agent's file writes them. */
   readonly barred?: ReadonlyArray<string> | undefined
+  /** Called only after approval. */
+  readonly asking?: ReadonlyArray<string> | undefined
   /** Milliseconds that a request may go without an answer or progress. */
   readonly timeout?: number | undefined
 }
@@ -82,6 +84,7 @@ export interface ListedServer extends Omit<McpServer, "transport">, Mention {
   readonly transport?: McpServer["transport"] | undefined
   /** The agent has only those of its tools that its own `tools` names. */
   readonly onlyIfListed?: boolean | undefined
+  readonly isDisabled?: boolean | undefined
 }
 
 export type GrantedServer = McpServer & Mention
@@ -99,6 +102,8 @@ export interface Markdown {
   /** The first that the config's `models` knows is taken. */
   readonly models: ReadonlyArray<Mention>
   readonly barred: ReadonlyArray<Mention>
+  /** Tools that ask first, as if listed with a `?`. */
+  readonly asking: ReadonlyArray<Mention>
   /** The key that says so. */
   readonly readOnly?: KeyPath | undefined
   readonly turns?: number | undefined

@@ -10,6 +10,9 @@ const opening = /^\s*---[ \t]*(?=\n)/
 
 export const hasFrontMatter = (text: string): boolean => opening.test(text)
 
+/** Each tool spells its keys its own way, so they are compared without case, hyphens or underscores. */
+export const plainKey = (key: string): string => key.toLowerCase().replace(/[-_]/g, "")
+
 // gray-matter only splits here. Text that reaches it opens with a bare `---`, so no other engine is chosen.
 const splitOnly = { engines: { yaml: (): object => ({}) } }
 
@@ -60,6 +63,20 @@ const quoteLongDescription = (yaml: string, isKey: (key: string) => boolean): st
 export interface Dialect {
   readonly code: Code
   readonly isKey?: (key: string) => boolean
+  /** Whether a file must not be used without that key. */
+  readonly isVital: (key: string) => boolean
+}
+
+const skillDialect: Dialect = {
+  code: "skill-front-matter",
+  isVital: (key) => plainKey(key) === "disablemodelinvocation",
+}
+
+/** Where a block that is meant as front matter stands below something else, such as a comment. */
+const misplacedAt = (text: string, isVital: Dialect["isVital"]): number | undefined => {
+  const block = hasFrontMatter(text) ? null : /(?<=^|-->)[ \t]*---[ \t]*\n(.*?)^---[ \t]*$/ms.exec(text)
+  const keys = block?.[1]?.match(/^[\w-]+(?=:)/gm) ?? []
+  return keys.some(isVital) ? block?.index : undefined
 }
 
 export interface FrontMatter {
@@ -71,12 +88,15 @@ export const readFrontMatter = (
   text: string,
   limits: Limits,
   findings: Array<Finding>,
-  { code, isKey }: Dialect = { code: "skill-front-matter" },
+  { code, isKey, isVital }: Dialect = skillDialect,
 ): FrontMatter | undefined => {
   const refuse = (finding: Finding): undefined => void findings.push(finding)
   if (/^\s*---[ \t]*[a-z]+[ \t]*\n/i.test(text)) {
     return refuse(error(code, 0, "front matter must be YAML", 'open it with a bare "---"'))
   }
+  const misplaced = misplacedAt(text, isVital)
+  if (misplaced !== undefined)
+    return refuse(error(code, misplaced, "front matter must open the file", "move what is above it below it"))
   const { body, closed, ...written } = splitFrontMatter(text)
   if (!closed) return refuse(error(code, 0, "the front matter is never closed", 'end it with "---"'))
   const region = { ...written, yaml: quoteListItems(written.yaml) }

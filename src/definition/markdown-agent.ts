@@ -6,25 +6,24 @@ import type { Limits } from "../core/limits.ts"
 import { nearest } from "../core/suggest.ts"
 import { AgentFile } from "./agent-file.ts"
 import {
-  barredBy,
   checkHooks,
+  checkSwallowed,
   delegates,
   isPlanMode,
   isSet,
+  isSwitchedOff,
   type Keyed,
   namesIn,
+  rulesIn,
   splitPattern,
   unenforceable,
 } from "./restrictions.ts"
 import { readAgent } from "./agent.ts"
 import type { Agent, Mention } from "./feature.ts"
-import { hasFrontMatter, readFrontMatter, splitFrontMatter } from "./front-matter.ts"
+import { hasFrontMatter, plainKey, readFrontMatter, splitFrontMatter } from "./front-matter.ts"
 import { readServers, withOurReferences } from "./mcp-servers.ts"
 import { restoreSpelling } from "./spelling.ts"
 import { readToolName } from "./tool.ts"
-
-/** Each tool spells them its own way, so they are compared without case, hyphens or underscores. */
-const plain = (key: string): string => key.toLowerCase().replace(/[-_]/g, "")
 
 const theirKeys = {
   tools: ["tools", "allowedtools"],
@@ -39,25 +38,29 @@ const theirKeys = {
   servers: ["mcpservers"],
   model: ["model"],
   private: ["disablemodelinvocation"],
+  switches: ["disable", "disabled", "enabled"],
   sampling: ["temperature", "topp"],
   // These are for an editor's menus.
   shown:
-    "name title color argumenthint userinvocable userinvokable hidden mode target agent metadata version author license tags background".split(
+    "name title color argumenthint userinvocable userinvokable hidden mode target agent metadata version author license tags background handoffs".split(
       " ",
     ),
 }
 const theirs = new Set(Object.values(theirKeys).flat())
-const ours = new Map(Object.keys(AgentFile.fields).map((key) => [plain(key), key]))
+const ours = new Map(Object.keys(AgentFile.fields).map((key) => [plainKey(key), key]))
 
 /** A misspelt or foreign key of this sort may be all that holds the agent back. */
 const mayRestrict = (key: string): boolean =>
   /tool|permi|allow|deny|restrict|sandbox/i.test(key) ||
-  nearest(plain(key), ["readonly", "isolation", "maxturns", "hooks"]) !== undefined
+  nearest(plainKey(key), ["readonly", "isolation", "maxturns", "hooks"]) !== undefined
 
-const dialect = {
-  code: "agent-front-matter",
-  isKey: (key: string): boolean => theirs.has(plain(key)) || ours.has(plain(key)) || mayRestrict(key),
-} as const
+const isKey = (key: string): boolean =>
+  theirs.has(plainKey(key)) || ours.has(plainKey(key)) || mayRestrict(key)
+
+const dialect = { code: "agent-front-matter", isKey, isVital: isKey } as const
+
+/** As in `tools: "*, !Bash"`. */
+const isExcluded = ({ name }: Mention): boolean => /^[!-]/.test(name)
 
 /** Any other Markdown beside agents is a note, or is included by one. */
 export const isMarkdownAgent = (path: string, text: string): boolean =>
@@ -91,20 +94,28 @@ export const readMarkdownAgent = (
   text: string,
   limits: Limits,
   findings: Array<Finding>,
-): Agent | undefined => {
+): Agent | "helper" | undefined => {
   const front = readFrontMatter(text, limits, findings, dialect)
   if (front === undefined) return undefined
-  restoreSpelling(front.data, splitFrontMatter(text).yaml)
+  if (isSwitchedOff(front.data)) {
+    findings.push(warning("skipped-file", 0, "this agent is disabled, so it is left out"))
+    return "helper"
+  }
+  const region = splitFrontMatter(text)
+  restoreSpelling(front.data, region.yaml)
+  findings.push(...checkSwallowed(region, front.data))
   const entries = Object.entries(front.data).filter(([, value]) => value !== null)
   const given = (what: keyof typeof theirKeys): Array<Keyed> =>
-    entries.flatMap(([key, value]) => (theirKeys[what].includes(plain(key)) ? [[[key], value] as const] : []))
+    entries.flatMap(([key, value]) =>
+      theirKeys[what].includes(plainKey(key)) ? [[[key], value] as const] : [],
+    )
   const names = (keyed: ReadonlyArray<Keyed>): Array<Mention> =>
     keyed.flatMap((each) => namesIn(each, findings))
 
   const file: Record<string, unknown> = { prompt: "{prompt}", router: false }
-  for (const [key, value] of entries.filter(([each]) => !theirs.has(plain(each)))) {
-    if (ours.has(plain(key)) || !mayRestrict(key))
-      Object.assign(file, { [ours.get(plain(key)) ?? key]: value })
+  for (const [key, value] of entries.filter(([each]) => !theirs.has(plainKey(each)))) {
+    if (ours.has(plainKey(key)) || !mayRestrict(key))
+      Object.assign(file, { [ours.get(plainKey(key)) ?? key]: value })
     else findings.push(unenforceable([key], `"${key}"`, 'list what it may use under "tools"'))
   }
   if (Predicate.isString(file.skills) && file.skills !== "auto")
@@ -129,17 +140,19 @@ export const readMarkdownAgent = (
 
   const lists = given("tools")
   const subagents = names(given("agents"))
+  const listed = names(lists.filter(([, value]) => !Predicate.isObject(value)))
+  const rules = given("permission").map((each) => rulesIn(each, findings))
   const tools = [
-    ...names(lists.filter(([, value]) => !Predicate.isObject(value))),
+    ...listed.filter((each) => !isExcluded(each)),
     ...lists.flatMap((each) => flagged(each, true)),
   ].filter(({ name }) => subagents.length === 0 || !/^(agent|runSubagent|agent\/runSubagent)$/.test(name))
-  const hasList = Object.keys(front.data).some((key) => theirKeys.tools.includes(plain(key)))
+  const hasList = Object.keys(front.data).some((key) => theirKeys.tools.includes(plainKey(key)))
   const servers = given("servers").flatMap(([at, value]) =>
     readServers(withOurReferences(value, at, findings), at, findings),
   )
   const turns = given("turns").map((each) => turnsIn(each, findings))
   const sampling = given("sampling").map(
-    ([[key], value]) => [plain(String(key)) === "topp" ? "top_p" : "temperature", value] as const,
+    ([[key], value]) => [plainKey(String(key)) === "topp" ? "top_p" : "temperature", value] as const,
   )
   return {
     ...agent,
@@ -159,8 +172,10 @@ export const readMarkdownAgent = (
       barred: [
         ...names(given("barred")),
         ...lists.flatMap((each) => flagged(each, false)),
-        ...given("permission").flatMap((each) => barredBy(each, findings)),
+        ...listed.filter(isExcluded),
+        ...rules.flatMap(({ barred }) => barred),
       ],
+      asking: rules.flatMap(({ asking }) => asking),
       readOnly: [
         ...given("mode").filter((each) => isPlanMode(each, findings)),
         ...given("readOnly").filter(([, value]) => isSet(value)),

@@ -6,6 +6,7 @@ import { error, type Finding, type KeyPath, warning } from "../core/finding.ts"
 import { decoder, ignoredKey, millisOf, optional, Scalar, Strings, TimeSpan } from "../schema/decode.ts"
 import { checkReferences } from "./environment.ts"
 import type { ListedServer, McpServer } from "./feature.ts"
+import { isSwitchedOff } from "./restrictions.ts"
 import { readToolName } from "./tool.ts"
 
 const ScalarMap = Schema.Record(Schema.String, Scalar)
@@ -20,6 +21,8 @@ export const McpEntry = Schema.Struct({
   headers: optional(ScalarMap, "Its request headers. $NAME reads the environment."),
   tools: optional(Strings, "The tools that the agent may call; `name?` asks first. Default: all."),
   timeout: optional(TimeSpan, "How long a request may go without an answer or progress."),
+  disabled: optional(Schema.Boolean, "Leaves the server out."),
+  enabled: optional(Schema.Boolean, "The opposite of disabled."),
 })
 
 const decode = decoder(McpEntry, {
@@ -43,6 +46,7 @@ const readServer = (
   at: KeyPath,
   findings: Array<Finding>,
 ): Array<ListedServer> => {
+  if (isSwitchedOff(raw)) return [{ name, at, tools: undefined, isDisabled: true }]
   const entry = decode(raw ?? {}, findings, at)
   if (entry === undefined) return []
   const { command, url, env, headers } = entry

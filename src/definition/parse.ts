@@ -41,10 +41,10 @@ export const parseFeature = (
   const findings: Array<Finding> = []
   const { kind, name, path } = file
   const format = formatOf(path)
-  if (format === "markdown" && kind === "agent")
-    return isMarkdownAgent(path, text)
-      ? { definition: readMarkdownAgent(text, limits, findings), findings }
-      : { helper: true, findings }
+  if (format === "markdown" && kind === "agent") {
+    const agent = isMarkdownAgent(path, text) ? readMarkdownAgent(text, limits, findings) : "helper"
+    return agent === "helper" ? { helper: true, findings } : { definition: agent, findings }
+  }
   if (format === "markdown") return { definition: readSkill(name, text, limits, findings)?.skill, findings }
   if (format === "yaml") return { definition: readYaml(kind, text, limits, findings), findings }
   if (format === "python") return readPython(name, text, limits)

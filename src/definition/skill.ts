@@ -6,7 +6,7 @@ import { error, type Finding, warning } from "../core/finding.ts"
 import type { Limits } from "../core/limits.ts"
 import { decoder, Scalar } from "../schema/decode.ts"
 import { confidences, type Skill } from "./feature.ts"
-import { type FrontMatter, readFrontMatter } from "./front-matter.ts"
+import { type FrontMatter, plainKey, readFrontMatter } from "./front-matter.ts"
 
 /** Text may come as a list, and a list as text with commas or as a map of lists. */
 const Text = Schema.Union([Scalar, Schema.Array(Scalar)])
@@ -22,7 +22,6 @@ const extraFields = {
   tags: List,
   keywords: List,
   examples: List,
-  "disable-model-invocation": Schema.optionalKey(Schema.Json),
 }
 const fields = { name: Schema.optionalKey(Text), description: Schema.optionalKey(Text), ...extraFields }
 const decode = decoder(Schema.Struct(fields), { lenient: Object.keys(fields) })
@@ -41,7 +40,7 @@ const listOf = (value: Schema.Json = null, separator = ",", inList = false): Arr
 }
 
 /** A restriction holds unless it is plainly switched off. */
-const isOn = (value: Schema.Json = false): boolean => !/^"?(false|no|off|0|)"?$/i.test(JSON.stringify(value))
+const isOn = (value: unknown): boolean => !/^"?(false|no|off|0|)"?$/i.test(JSON.stringify(value))
 
 /** Squad's own writer puts the confidence in the body. */
 export const confidenceInBody: RegExp = /^(\*\*Confidence:\*\*[ \t]*)(\w+)/im
@@ -54,6 +53,14 @@ export const outlineOf = (body: string): string => {
     .join("")
   return [prose.slice(0, 500), ...(prose.slice(500).match(/^#{1,3} .*/gm) ?? [])].join("\n").slice(0, 1200)
 }
+
+/** Under any spelling of the key, its own first. */
+const valuesOf = (holder: unknown, key: string): Array<unknown> =>
+  Predicate.isObject(holder)
+    ? [key, ...Object.keys(holder).filter((each) => plainKey(each) === plainKey(key))]
+        .map((each) => holder[each])
+        .filter(Predicate.isNotNullish)
+    : []
 
 export interface SkillFile extends FrontMatter {
   readonly skill: Skill
@@ -70,8 +77,9 @@ export const readSkill = (
   const { data } = front
   const body = front.body.trim()
   // Skills carry many keys that are for other tools.
-  const nested = Predicate.isObject(data.metadata) ? data.metadata : {}
-  const given = Record.map(fields, (_, key) => data[key] ?? (key in extraFields ? nested[key] : undefined))
+  const [nested] = valuesOf(data, "metadata")
+  const written = (key: string): Array<unknown> => [data, nested].flatMap((holder) => valuesOf(holder, key))
+  const given = Record.map(fields, (_, key) => (key in extraFields ? written(key) : valuesOf(data, key))[0])
   const file = decode(Record.filter(given, Predicate.isNotNullish), findings) ?? {}
   const description = oneText(file.description)
   if (body === "") {
@@ -104,7 +112,7 @@ export const readSkill = (
     tags: [...listOf(file.tags), ...listOf(file.keywords)],
     confidence: confidence ?? "low",
     ...(examples.length > 0 && { examples }),
-    ...(isOn(file["disable-model-invocation"]) && { disableModelInvocation: true }),
+    ...(written("disable-model-invocation").some(isOn) && { disableModelInvocation: true }),
     outline: outlineOf(body),
   }
   return { skill, data, body }

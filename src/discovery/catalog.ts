@@ -42,6 +42,8 @@ export class Catalog {
   readonly #linked: (feature: Feature) => Linked = memoize((feature: Feature) =>
     link(feature, {
       winners: this.election.winners,
+      rivals: this.election.rivals,
+      namesakes: this.scan.namesakes,
       sources: this.sources,
       mcpFile: this.#mcpFile,
       limits: this.config.limits,

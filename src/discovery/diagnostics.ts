@@ -119,6 +119,7 @@ export const diagnosticsOf = (catalog: Catalog, { strict = false } = {}): Array<
     const { kind, name, path, root } = entry.file
     if (entry.state === "helper") {
       if (/\.py$/i.test(path) || name.startsWith("_") || hasPurpose(path)) return entry.parsed.findings
+      if (kind === "agent" && entry.parsed.findings.length > 0) return entry.parsed.findings
       if (kind === "agent")
         return [
           warning(

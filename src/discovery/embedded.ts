@@ -132,7 +132,7 @@ export const embedded = (data: Embedded): EmbeddedCatalog => ({
       const file = { kind, name, path: at(path), root: roots[origin], size: 0, stamp: "" }
       return new Entry(file, "ok", sealed(parsed), settled.limits)
     })
-    const scan = { files: entries.map(({ file }) => file), evals: [], notes: [], folders: [] }
+    const scan = { files: entries.map(({ file }) => file), evals: [], namesakes: [], notes: [], folders: [] }
     return new Catalog(
       { ...settled, roots: Object.values(roots) },
       scan,

@@ -2,17 +2,17 @@
 import * as Result from "effect/Result"
 import { error, type Finding, warning } from "../core/finding.ts"
 import { didYouMean } from "../core/suggest.ts"
-import type { Agent, GrantedServer, Grants, ListedServer, McpServer } from "../definition/feature.ts"
+import type { Agent, Feature, GrantedServer, Grants, ListedServer, McpServer } from "../definition/feature.ts"
 import { unenforceable } from "../definition/restrictions.ts"
 import { restricted } from "./denials.ts"
-import { type Election, findTool, toolOrder } from "./entry.ts"
+import { findTool, toolOrder } from "./entry.ts"
 import type { McpFile } from "./mcp-file.ts"
+import { checkShadowed, type Kin, siblingNamed } from "./siblings.ts"
 import { aliasedBy, onServer } from "./tool-aliases.ts"
 
 type Listed = Agent["tools"][number]
 
-export interface Stock {
-  readonly winners: Election["winners"]
+export interface Stock extends Kin {
   readonly mcpFile: McpFile
 }
 
@@ -29,12 +29,16 @@ const withTransport = (
   { mcpFile }: Stock,
   findings: Array<Finding>,
 ): Array<GrantedServer> => {
-  const { name, at, barred } = listed
-  const found = listed.transport ? Result.succeed(listed) : mcpFile.server(listed)
+  const { name, at, barred, asking } = listed
+  const found = listed.transport || listed.isDisabled ? Result.succeed(listed) : mcpFile.server(listed)
   if (Result.isFailure(found)) findings.push(found.failure)
-  const { transport, tools, timeout } = Result.getOrUndefined(found) ?? {}
+  const { transport, tools, timeout, isDisabled } = Result.getOrUndefined(found) ?? {}
+  if (isDisabled)
+    findings.push(warning("odd-value", at, `the MCP server "${name}" is disabled, so it is left out`))
   const own = listed.transport ? tools : narrowed(tools, listed.tools)
-  return transport ? [{ name, at, transport, barred, tools: own, timeout: listed.timeout ?? timeout }] : []
+  return transport
+    ? [{ name, at, transport, barred, asking, tools: own, timeout: listed.timeout ?? timeout }]
+    : []
 }
 
 const toolNames = ({ winners }: Stock): Array<string> =>
@@ -86,9 +90,15 @@ const grantedBy = (agent: Agent, stock: Stock, findings: Array<Finding>): Grants
   return { tools, mcp }
 }
 
-export const grantsOf = (agent: Agent, stock: Stock, findings: Array<Finding>): Grants => {
-  if (agent.markdown)
-    return restricted(grantedBy(agent, stock, findings), agent.markdown, stock.winners, findings)
+export const grantsOf = (agent: Feature<Agent>, stock: Stock, findings: Array<Finding>): Grants => {
+  if (agent.markdown) {
+    const meant = (name: string): string => siblingNamed(name, agent, stock)
+    const tools = agent.tools.map((tool) => ({ ...tool, name: meant(tool.name) }))
+    const granted = grantedBy({ ...agent, tools }, stock, findings)
+    const grants = restricted(granted, agent.markdown, { ...stock, agent, meant }, findings)
+    findings.push(...grants.tools.flatMap((tool) => checkShadowed(tool, agent, stock)))
+    return grants
+  }
   for (const { name, at } of agent.tools.filter((each) => !findTool(stock.winners, each.name)))
     findings.push(
       error(

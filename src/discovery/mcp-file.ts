@@ -44,6 +44,7 @@ export const mcpFileOf = ({ directory }: Config, sources: Sources): McpFile => {
         )
       const findings: Array<Finding> = []
       const [server] = readServers(withOurReferences({ [name]: entry }, [], findings), [], findings)
+      if (server?.isDisabled) return Result.succeed(server)
       const { message = 'it needs "command" or "url"', fix } = findings.find(isError) ?? {}
       return server?.transport && !findings.some(isError)
         ? Result.succeed(server)

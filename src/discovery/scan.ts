@@ -57,7 +57,7 @@ const stampOf = ({ mtimeMs, ctimeMs, size, ino }: Stats, now: number): string =>
 }
 
 export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
-  const found: Scan = { files: [], evals: [], notes: [], folders: [] }
+  const found: Scan = { files: [], evals: [], namesakes: [], notes: [], folders: [] }
   const now = Date.now()
   const scanned = new Set<string>()
   const skip = (path: string, message: string, fix?: string, code: Code = "skipped-file"): void =>

@@ -1,7 +1,13 @@
 /** The names that other tools have for the built-in file and shell tools, and for those of MCP servers. */
+import type { Agent } from "../definition/feature.ts"
 
 export const readingTools: ReadonlyArray<string> = ["Read", "Glob", "Grep"]
 export const workspaceTools: ReadonlyArray<string> = [...readingTools, "Edit", "Write", "Bash"]
+export const skillToolNames: ReadonlyArray<string> = ["load-skill", "find-skill"]
+
+/** Those that come with an agent's `skills`. */
+export const skillToolsOf = ({ skills }: Agent): ReadonlyArray<string> =>
+  skills === "auto" ? skillToolNames : ["load-skill"]
 
 const meanings: ReadonlyArray<readonly [aliases: string, tools: ReadonlyArray<string>]> = [
   ["read readfile view notebookread", ["Read"]],
@@ -29,6 +35,6 @@ export const aliasedBy = (name: string): ReadonlyArray<string> | undefined => {
 
 /** `mcp__server__tool` or `server/tool`. Without a tool, or with `*`, it is all of them. */
 export const onServer = (name: string): { readonly server: string; readonly tool: string | undefined } => {
-  const [, server = name, tool] = /^mcp__(.+?)(?:__(.+))?$/.exec(name) ?? /^(.+)\/([^/]+)$/.exec(name) ?? []
+  const [, server = name, tool] = /^mcp__(.+?)(?:__(.+))?$/i.exec(name) ?? /^(.+)\/([^/]+)$/.exec(name) ?? []
   return { server, tool: tool === "*" ? undefined : tool }
 }

@@ -47,6 +47,23 @@ it.each([
   expect(parseSkillFile("s", `---\nname: S\ntriggers: ${written}\n---\nBody`)?.triggers).toEqual(triggers)
 })
 
+it.each([
+  "Disable-Model-Invocation: true",
+  "disable_model_invocation: true",
+  "metadata: { disableModelInvocation: true }",
+])("a skill's keys may be spelt as in %j", (line) => {
+  expect(parseSkillFile("s", `---\nName: S\nExamples: [one]\n${line}\n---\nBody`)).toMatchObject({
+    name: "S",
+    examples: ["one"],
+    disableModelInvocation: true,
+  })
+})
+
+it("a skill does not load without a restriction that stands below a comment", async () => {
+  const p = project({ "skills/s/SKILL.md": "<!-- Mine -->\n---\ndisable-model-invocation: true\n---\nBody" })
+  expect(await p.problems()).toEqual(["error skill-front-matter skills/s/SKILL.md:2:1"])
+})
+
 describe("a collection of skills", () => {
   const files = {
     "skills/a/skills/deploy/SKILL.md": "With Docker\n",

@@ -1,4 +1,5 @@
-import { Features } from "featuresmith"
+import { Effect } from "effect"
+import { Approval, Features } from "featuresmith"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
 import { agent, withModel } from "../support/agents.ts"
@@ -11,7 +12,11 @@ const server = (label = "") => ({
   command: process.execPath,
   args: [join(repository, "test/support/mcp-server.ts"), "$DIR/pids", label],
 })
-const mcpJson = { ".mcp.json": JSON.stringify({ mcpServers: { odd: server(), broken: { url: 3 } } }) }
+const mcpJson = {
+  ".mcp.json": JSON.stringify({
+    mcpServers: { odd: server(), broken: { url: 3 }, off: { ...server(), disabled: true } },
+  }),
+}
 
 const toolsOf = async (front: string, files: Files = {}) => {
   const { p, requests } = await withModel({ "agents/a.md": md(front), ...files })
@@ -88,6 +93,22 @@ describe("a Markdown agent", () => {
     expect(p.read("site/a.txt")).toBe("Hello\n")
   })
 
+  it.each([
+    md("tools: Bash\ndescription: Helps\n  disallowedTools: Bash"),
+    md("tools: Bash\ndescription: Helps\nreadonly = true"),
+    md("tools: Bash\ndisable: true"),
+    `<!-- A note -->\n${md("disable-model-invocation: true")}`,
+    `# A title\n\n${md("maxTurns: 1")}`,
+  ])("does not run without the restriction in %j", async (text) => {
+    const p = project({ "agents/a.agent.md": text })
+    expect([await p.usable(), (await p.problems()).length > 0]).toEqual([[], true])
+  })
+
+  it.each(['["*", !Bash]', "\n  - '*'\n  - !Bash"])("has no Bash with tools: %j", async (tools) => {
+    const { stdout } = await project({ "agents/a.md": md(`tools: ${tools}`) }).cli(["show", "a", "--json"])
+    expect(stdout).not.toContain('"Bash"')
+  })
+
   it("stops after its maxTurns", async () => {
     const { p, requests } = await withModel({ "agents/a.md": md("tools: Glob\nmaxTurns: 2") }, [
       calls(["Glob", { pattern: "*" }]),
@@ -128,6 +149,12 @@ describe("its tools", () => {
     ["tools: [agent]\nagents: [b]", ["b"]],
     ["tools: b, Read\ndisallowedTools: Task", ["Read"]],
     ["tools: view", ["view"]],
+    ...["Bash Write", "Bash;Write", "\n  Bash\n  Write", ">\n  Bash\n  Write", "\n  -Bash\n  -Write"].map(
+      (denied): [string, Array<string>] => [`tools: Read, Write, Bash\ndisallowedTools: ${denied}`, ["Read"]],
+    ),
+    ['tools: "*, !Bash, -edit"', ["Read", "Glob", "Grep"]],
+    ["tools: Read, Bash\npermission: { bash: Deny, read: Allow }\nhandoffs: []", ["Read"]],
+    ["tools: Read, load-skill, find-skill\ndisallowedTools: Skill", ["Read"]],
   ])("for %j", async (front, expected) => {
     const others = {
       "agents/b.md": md("name: b"),
@@ -147,11 +174,51 @@ describe("its tools", () => {
     ],
     ["mcp: [odd]\ndisallowedTools: mcp__*", []],
     ["mcp: { odd: { tools: [tree] } }", ["tree"]],
+    [
+      "tools: mcp__odd\npermission: { odd_die: deny }\ndisallowedTools: mcp__ODD__hang, mcp__odd__Slow, who_am_i",
+      ["tree", "double", "env", "refuse"],
+    ],
+    ["tools: mcp__odd, Read\npermission: { 'odd_*': deny, 'broken_*': deny }", ["Read"]],
+    ["tools: mcp__off, Read", ["Read"]],
+    ["mcp: [off]", []],
     [own, ["tree", "env"]],
     [`${own}\ntools: [read]`, ["Read"]],
     [`${own}\ntools: [mine/env, mine/die]`, ["env"]],
   ])("of MCP servers, for %j", async (front, expected) => {
     expect(await toolsOf(front, mcpJson)).toEqual(expected)
+  })
+
+  it.each([
+    ["{ bash: ask, odd_env: Ask }", ["Bash", "env"]],
+    ["{ 'odd_*': ask }", ["env", "who.am.i"]],
+  ])("ask under permission: %s", async (rules, expected) => {
+    const { p } = await withModel(
+      { "agents/a.md": md(`tools: Bash, mcp__odd\npermission: ${rules}`), ...mcpJson },
+      [calls(["Bash", { command: "true" }], ["env"], ["who_am_i"]), "done"],
+      "workspace: { allow: [Bash] }",
+    )
+    const asked: Array<string> = []
+    const approval = Approval.layer(({ name }) => Effect.sync(() => asked.push(name) > 0))
+    await p.use(Effect.provide(Features.run("a", { prompt: "go" }), approval))
+    expect(asked.sort()).toEqual(expected)
+  })
+
+  it("are held against a server's list, where a denial names none of them", async () => {
+    const denying = (name: string) => md(`mcp: [odd]\ndisallowedTools: WebFetch, Edit, ${name}`)
+    const { p } = await withModel({
+      "agents/near.md": denying("mcp__odd__duoble"),
+      "agents/bare.md": denying("duoble"),
+      "agents/far.md": denying("mcp__odd__truncate"),
+      ...mcpJson,
+    })
+    for (const name of ["near", "bare"])
+      expect((await p.fail(name, { prompt: "go" })).message).toContain('did you mean "double"?')
+    const { status, stdout, stderr } = await p.cli(["run", "far", "go"])
+    expect([status, stdout + stderr, stderr.match(/restricts "\w+"/g)]).toEqual([
+      0,
+      expect.not.stringContaining("WebFetch"),
+      ['restricts "mcp__odd__truncate"'],
+    ])
   })
 
   it("of a server get Copilot's secrets from the environment", async () => {
@@ -185,7 +252,15 @@ describe("its tools", () => {
     ["mcp: [broken]", "error unknown-server", 2],
     ["mcp-servers:\n  x: { url: 'https://x.example/${input:key}' }", "error invalid-value", 3],
     ["model: GPT-4.1", "warning unknown-model", 2],
-    ["handoffs: []", "warning unknown-key", 2],
+    ["flavour: mint", "warning unknown-key", 2],
+    ["tools: Bash\npermission: { bash: dney }", "error unenforceable", 3],
+    ["tools: run-agent\npermission: { task: { b: deny } }", "error unenforceable", 3],
+    ["mcp: [odd]\npermission: { 'odd_d*': deny }", "error unenforceable", 3],
+    ["mcp: [odd]\ndisallowedTools: mcp__od__die", "error unknown-server", 3],
+    ["mcp: [off]", "warning odd-value", 2],
+    ["skills: auto\ndisallowedTools: Skill", "error unenforceable", 3],
+    ["skills: auto\ndisallowedTools: find-skill", "error unenforceable", 3],
+    ["tools: Bash\ndescription: >\n  Helps\n  disallowedTools: Bash", "error agent-front-matter", 5],
   ])("are checked, for %j", async (front, problem, line) => {
     const p = project({ "agents/a.md": md(front), ...mcpJson })
     expect((await p.problems()).map((each) => each.replace(/:\d+$/, ""))).toEqual([
@@ -210,6 +285,46 @@ describe("its tools", () => {
     const { catalog } = await import(p.path("features.embed.ts"))
     await p.use(Features.run("a", { prompt: "go" }), { catalog })
     expect(toolsIn(requests[0])).toEqual(["Read", "double", "env"])
+  })
+})
+
+describe("plugins with agents of one name", () => {
+  const lead = md("description: Leads\ntools: Agent(reviewer)")
+  const same = md('prompt: "{file:ctx.txt} {prompt}"')
+  const files = {
+    "pl/alpha/agents/reviewer.md": md("description: Changes\ntools: Bash"),
+    "pl/beta/agents/reviewer.md": md("description: Reads\ntools: Read"),
+    "pl/gamma/agents/reviewer.md": md("description: Reads\ntools: Read"),
+    "pl/alpha/agents/lead.md": lead,
+    "pl/beta/agents/lead.md": lead,
+    "pl/gamma/agents/chief.md": lead,
+    "pl/beta/agents/alone.md": md("tools: Agent(reviewer), Read\ndisallowedTools: reviewer"),
+  }
+
+  it("each get their own", async () => {
+    const p = project({ "featuresmith.yml": "agentFolders: pl", ...files })
+    const shown = await Promise.all(
+      ["lead", "beta.lead", "chief", "alone"].map((name) => p.json(["show", name])),
+    )
+    expect(shown.map(({ tools }) => tools)).toEqual([
+      ["reviewer"],
+      ["beta.reviewer"],
+      ["beta.reviewer"],
+      ["Read"],
+    ])
+  })
+
+  it("do not get another folder's", async () => {
+    const p = project({ "featuresmith.yml": "agentFolders: [pl/alpha, pl/gamma]", ...files })
+    expect(await p.problems()).toContainEqual(expect.stringMatching(/^error duplicate-name .*chief.md:3/))
+  })
+
+  it("are copies only if what they include is the same too", async () => {
+    const texts = Object.entries({ a: "one", b: "two", c: "one" }).flatMap(([plugin, text]) => [
+      [`agents/${plugin}/same.md`, same],
+      [`agents/${plugin}/ctx.txt`, text],
+    ])
+    expect(await project(Object.fromEntries(texts)).usable()).toEqual(["agent/b.same", "agent/same"])
   })
 })
 

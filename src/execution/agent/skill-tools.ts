@@ -5,12 +5,11 @@ import { suggestOrList } from "../../core/suggest.ts"
 import { asText } from "../../core/text.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
+import { skillToolNames } from "../../discovery/tool-aliases.ts"
 import { valueAt } from "../../schema/decode.ts"
 import { isForModels, ListedSkills } from "../../skills/reach.ts"
 import { Skills } from "../../skills/service.ts"
 import type { Tool } from "./toolbox.ts"
-
-export const skillToolNames: ReadonlyArray<string> = ["load-skill", "find-skill"]
 
 const skillsNamed = (names: ReadonlyArray<string>, catalog: Catalog): Array<Feature> =>
   names.map((name) => catalog.usable({ kind: "skill", name })).filter(isForModels)
@@ -36,9 +35,6 @@ export const offeredSkills: (
     }
   },
 )
-
-export const skillToolsOf = ({ skills }: Agent): ReadonlyArray<string> =>
-  skills === "auto" ? skillToolNames : ["load-skill"]
 
 /** An agent with a list of skills reaches no others, unless its own tools include `load-skill`. */
 export const keptToList = (tool: Tool, listedAs: string, agent: Agent, catalog: Catalog): Tool => {

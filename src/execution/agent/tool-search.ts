@@ -5,7 +5,7 @@ import { partsTagged } from "../../core/message.ts"
 import { asText } from "../../core/text.ts"
 import { indexTexts, relevanceIn, topOf } from "../../skills/text-index.ts"
 import { wireName } from "../tool.ts"
-import { skillToolNames } from "./skill-tools.ts"
+import { skillToolNames } from "../../discovery/tool-aliases.ts"
 import type { Tool, Toolbox } from "./toolbox.ts"
 
 const foundAtOnce = 5

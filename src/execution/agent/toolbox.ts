@@ -12,6 +12,7 @@ import { didYouMean } from "../../core/suggest.ts"
 import { showJson } from "../../core/text.ts"
 import type { Agent, Feature, Grants, McpServer } from "../../definition/feature.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
+import { skillToolsOf } from "../../discovery/tool-aliases.ts"
 import type { ToolSpec } from "../../model/model.ts"
 import { enforceable } from "../../schema/read.ts"
 import { conform } from "../../schema/validate.ts"
@@ -20,9 +21,10 @@ import type { Call, Running } from "../call.ts"
 import { loadFeature } from "../declared.ts"
 import { execute, type Order } from "../execute.ts"
 import { whenReady } from "../journal.ts"
+import { checkRules, isRuled } from "../mcp/rules.ts"
 import { Illustrated, McpClients, type McpOffer, type McpTool } from "../services.ts"
 import { asTool, notAnObject, wireName } from "../tool.ts"
-import { keptToList, skillToolsOf } from "./skill-tools.ts"
+import { keptToList } from "./skill-tools.ts"
 
 export interface Tool {
   /** Under the name that the model sees. */
@@ -150,11 +152,11 @@ const allowedTools = Effect.fnUntraced(function* (server: McpServer, { options }
   }
   const allowed = served.flatMap((tool) => {
     const listed = server.tools?.filter(({ name }) => name === tool.name) ?? []
-    return (server.tools === undefined || listed.length > 0) && !server.barred?.includes(tool.name)
-      ? [{ tool, server, ask: listed.some(({ ask }) => ask) }]
+    return (server.tools === undefined || listed.length > 0) && !isRuled(server, "barred", tool.name)
+      ? [{ tool, server, ask: listed.some(({ ask }) => ask) || isRuled(server, "asking", tool.name) }]
       : []
   })
-  return { offer, allowed }
+  return { server, offer, allowed }
 })
 
 /** By the name that the model sees. */
@@ -182,6 +184,7 @@ export const openTools: (
   const served = yield* Effect.forEach(agent.mcp, (server) => allowedTools(server, call), {
     concurrency: "unbounded",
   })
+  yield* checkRules(served, call.catalog)
   for (const { tool, server, ask } of served.flatMap(({ allowed }) => allowed)) {
     const name = wireName(tool.name, tools, server.name)
     const origin = { server: server.name, tool: tool.name }
