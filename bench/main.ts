@@ -205,21 +205,28 @@ const rows: Record<string, () => Promise<void>> = {
       ["ai-sdk", join(calls, "ai-sdk.js")],
     ])
     writeFiles(calls, Object.entries(bundledPrograms))
-    for (const path of programs.values())
-      await build({
-        entryPoints: [path],
-        outfile: `${path}.bundle.mjs`,
-        bundle: true,
-        platform: "node",
-        format: "esm",
-      })
-    report(
-      "A process with one agent call, both bundled",
-      await interleave([...programs.keys()], starts, (name) =>
-        timeProcess([`${programs.get(name)}.bundle.mjs`], /^100\n/),
-      ),
-      { faster: 1.4 },
-    )
+    for (const splitting of [false, true]) {
+      const outdir = join(calls, `bundles-${splitting}`)
+      for (const [out, path] of programs)
+        await build({
+          entryPoints: [{ in: path, out }],
+          outdir,
+          outExtension: { ".js": ".mjs" },
+          splitting,
+          bundle: true,
+          platform: "node",
+          format: "esm",
+        })
+      report(
+        splitting
+          ? "The same, with code splitting"
+          : "A process with one agent call, each bundled as one file",
+        await interleave([...programs.keys()], starts, (name) =>
+          timeProcess([join(outdir, `${name}.mjs`)], /^100\n/),
+        ),
+        { faster: 1.4 },
+      )
+    }
   },
 }
 

@@ -14,6 +14,7 @@ export const expandEnvironment = (
   text: string,
   read: (name: string) => string | undefined = (name) => process.env[name]?.trim() || undefined,
 ): Result.Result<string, string> => {
+  if (!text.includes("$")) return Result.succeed(text)
   let unset: string | undefined
   const expanded = text.replace(
     reference,

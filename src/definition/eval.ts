@@ -8,6 +8,7 @@ import { messageOf, showValue } from "../core/text.ts"
 import { decoder, valueAt } from "../schema/decode.ts"
 import { CaseEntry, EvalFile, type Expect } from "./eval-file.ts"
 import type { Mention } from "./feature.ts"
+import { roundedIn } from "./yaml.ts"
 
 export interface WantedCall extends Mention {
   readonly args: Named
@@ -202,18 +203,8 @@ export const readCase = (
   }
 }
 
-const roundedIn = (value: unknown, at: KeyPath): Array<Finding> => {
-  if (Predicate.isObjectKeyword(value))
-    return Object.entries(value).flatMap(([key, member]) =>
-      roundedIn(member, [...at, Array.isArray(value) ? Number(key) : key]),
-    )
-  return Number.isInteger(value) && !Number.isSafeInteger(value)
-    ? [error("invalid-value", at, "YAML rounds a number of this size", "put the case in a JSON Lines file")]
-    : []
-}
-
 export const readEval = (raw: unknown, findings: Array<Finding>): Eval | undefined => {
-  findings.push(...roundedIn(raw, []))
+  findings.push(...roundedIn(raw, [], "put the case in a JSON Lines file"))
   const file = decodeEval(raw, findings)
   const subject = file && targetIn(file, ["agent", "workflow", "action"], [], findings)
   if (file === undefined || subject === undefined) return undefined

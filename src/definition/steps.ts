@@ -7,6 +7,7 @@ import { decoder, millisOf } from "../schema/decode.ts"
 import { readJsonSchema } from "../schema/read.ts"
 import type { Step } from "./feature.ts"
 import { stepFields } from "./step-file.ts"
+import { roundedIn } from "./yaml.ts"
 
 // A misspelt `approve` or `if` must not let a step run.
 const decodeStep = decoder(Schema.Struct(stepFields), {
@@ -82,6 +83,8 @@ export const readSteps = (
         findings.push(error("invalid-value", [...at, key], `"${key}" has no value`))
       }
     }
+    for (const key of ["with", "each"] as const)
+      findings.push(...roundedIn(step[key], [...at, key], "quote it"))
     const [form, other] = forms.filter((key) => step[key] !== undefined)
     if (form === undefined || other) {
       const message =

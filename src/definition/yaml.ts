@@ -2,7 +2,7 @@
 import * as Yaml from "effect/encoding/Yaml"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
-import { error, type Finding } from "../core/finding.ts"
+import { error, type Finding, type KeyPath } from "../core/finding.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
 import { misreadCase, syntaxFault } from "./locate.ts"
 
@@ -22,6 +22,19 @@ const exceededLimit = (root: unknown, limits: Limits): Finding | undefined => {
   const limit = visit(root, 1)
   const what = limit === "yamlDepth" ? "levels of nesting" : "values, with aliases expanded"
   return limit && error("yaml-limit", 0, `the YAML has more than ${limits[limit]} ${what}`, raiseLimit(limit))
+}
+
+/** Long ids, whose last digits the parser has lost. A number such as 6e23 has none to lose. */
+export const roundedIn = (value: unknown, at: KeyPath, fix: string): Array<Finding> => {
+  if (Predicate.isObjectKeyword(value))
+    return Object.entries(value).flatMap(([key, member]) =>
+      roundedIn(member, [...at, Array.isArray(value) ? Number(key) : key], fix),
+    )
+  return Predicate.isNumber(value) &&
+    Math.abs(value) > Number.MAX_SAFE_INTEGER &&
+    /\d{13}/.test(value.toExponential())
+    ? [error("invalid-value", at, "YAML rounds a number of this size", fix)]
+    : []
 }
 
 /** Causes that a parser's message does not name, and that an editor does not show. */

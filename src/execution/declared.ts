@@ -116,10 +116,12 @@ const codecOfResult = (feature: Feature): Codec | undefined =>
 /** Puts a result through the feature's `output` in code. An agent has done so itself. */
 export const settleOutcome = (
   feature: Feature,
-  { double, ...outcome }: Outcome,
+  given: Outcome,
   { config }: Catalog,
 ): Effect.Effect<Outcome, InvalidOutput> => {
   const codec = codecOfResult(feature)
+  if (codec === undefined && !given.double) return Effect.succeed(given)
+  const { double, ...outcome } = given
   if (codec === undefined || (feature.form === "agent" && !double)) return Effect.succeed(outcome)
   const settle = (double ? double === "code" : feature.form === "javascript")
     ? codec.fromCode

@@ -1,13 +1,13 @@
 /** The streaming client for OpenAI-compatible servers. */
 import * as Effect from "effect/Effect"
-import * as Sse from "effect/encoding/Sse"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
+import { createParser } from "eventsource-parser"
 import type { Limits } from "../core/limits.ts"
-import { readJson } from "../core/numerals.ts"
 import type { Named } from "../core/plain.ts"
 import { parseJson } from "../core/text.ts"
 import { lazyImport } from "../platform/lazy.ts"
+import { chunkParser } from "./chunks.ts"
 import { refusedBy } from "./failure.ts"
 import { flavourOf, isLocal } from "./flavour.ts"
 import type { Completion, ModelRequest, ModelShape, OnDelta } from "./model.ts"
@@ -32,6 +32,7 @@ const readReply = Effect.fnUntraced(function* (
   { fail, send }: Transport,
   limits: Limits,
 ) {
+  const parseChunk = chunkParser()
   let done = false
   let garbled: string | undefined
   const accept = (data: string, isError: boolean): void => {
@@ -40,28 +41,25 @@ const readReply = Effect.fnUntraced(function* (
       done = true
       return
     }
-    // A server that sends a call's arguments as an object must not have their digits lost here.
-    const exact = data.includes("arguments") && /"arguments":\s*\{/.test(data)
-    const chunk = Result.getOrUndefined(
-      exact ? readJson(data, ({ digits }) => JSON.rawJSON(digits)) : parseJson(data),
-    )
+    const chunk = parseChunk(data)
     if (isError) reply.error ??= chunk ?? data
     else if (Predicate.isObject(chunk)) reply.add(chunk)
     else if (data.trim() !== "") garbled = data
   }
-  const events = Sse.makeParser(
-    (event) => event._tag === "Event" && accept(event.data, event.event === "error"),
-    { maxEventSize: Infinity },
-  )
+  const events = createParser({
+    onEvent: ({ data, event }) => accept(data, event === "error"),
+    // Older llama.cpp ends a failed stream with a field that SSE does not have.
+    onError: ({ field, value = "" }) => {
+      if (field === "error" && value) reply.error ??= Result.getOrElse(parseJson(value), () => value)
+    },
+  })
   // Kept until the body shows itself to be a stream: a server may answer in one piece, or with a web page.
   let whole: string | undefined = ""
-  let tail = ""
   let bytes = 0
 
   const read = (text: string): Appetite => {
     if ((bytes += Buffer.byteLength(text)) > limits.streamSize) return "stop"
-    events.feed(text)
-    tail = (tail + text).slice(-4096)
+    events.feed(whole === "" ? text.replace(/^\uFEFF/, "") : text)
     if (whole !== undefined)
       whole = /^\s*(data|event|id|retry|error)?:/.test((whole += text).slice(0, 100)) ? undefined : whole
     const isLost =
@@ -76,9 +74,6 @@ const readReply = Effect.fnUntraced(function* (
   else if (!done) events.feed("\n\n")
   const excess = excessOf(bytes, reply.calls.size, limits)
   if (excess) return yield* excess
-  // Older llama.cpp ends a failed stream with a field that SSE does not have, and parsers skip.
-  const errorField = /^error: (.+)/m.exec(tail)?.[1]
-  if (errorField) reply.error ??= Result.getOrElse(parseJson(errorField), () => errorField)
 
   if (Predicate.isNotNullish(reply.error)) return yield* refusedBy(fail, { body: reply.error })
   if (reply.isDeclined) return undefined

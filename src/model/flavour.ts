@@ -1,4 +1,5 @@
 /** Which server a backend is. */
+import { memoize } from "effect/Function"
 import type { Backend } from "../discovery/backends.ts"
 
 const addresses: ReadonlyArray<readonly [string, RegExp]> = [
@@ -11,10 +12,11 @@ const addresses: ReadonlyArray<readonly [string, RegExp]> = [
 ]
 
 /** From its `type` or its customary address. Agent Smith writes `openai` for all of them. */
-export const flavourOf = ({ type = "openai", url }: Backend): string =>
+export const flavourOf: (backend: Backend) => string = memoize(({ type = "openai", url }: Backend) =>
   type === "openai" || type === "browser"
     ? (addresses.find(([, address]) => address.test(url))?.[0] ?? "openai")
-    : type
+    : type,
+)
 
 /** These run the user's own models: they cost nothing that we know of, and take any schema. */
 export const isLocal = (flavour: string): boolean =>

@@ -1,4 +1,5 @@
 /** What a server has shown that it does not take. A refusal teaches it, once for each model. */
+import * as Record from "effect/Record"
 import type { HttpError } from "../core/errors.ts"
 import type { Named } from "../core/plain.ts"
 import type { Backend } from "../discovery/backends.ts"
@@ -41,11 +42,12 @@ export class Quirks {
     this.format = flavour === "deepseek" ? "none" : "strict"
   }
 
-  refuses(key: string, value: unknown): boolean {
-    return (
+  /** Without what the server refuses. */
+  trimmed(body: Named): Named {
+    const refuses = (key: string): boolean =>
       dispensable.includes(key) &&
-      (this.#without.has(key) || this.#without.has(`${key}=${JSON.stringify(value)}`))
-    )
+      (this.#without.has(key) || this.#without.has(`${key}=${JSON.stringify(body[key])}`))
+    return this.#without.size === 0 ? body : Record.filter(body, (_, key) => !refuses(key))
   }
 
   /** What is to be done differently after this refusal of `body`, if anything. */

@@ -1,7 +1,6 @@
 /** The body of a Chat Completions request. */
 import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
-import * as Record from "effect/Record"
 import { type Message, type Part, partsTagged, textOf } from "../core/message.ts"
 import type { Named } from "../core/plain.ts"
 import type { Backend } from "../discovery/backends.ts"
@@ -138,5 +137,5 @@ export const requestBody = (
     ...(withheld.length > 0 && { tools: withheld.map(functionTool), tool_choice: "none" }),
     ...(Predicate.isObject(extra) && extra),
   }
-  return Record.filter<string, unknown>(body, (value, key) => !quirks.refuses(key, value))
+  return quirks.trimmed(body)
 }

@@ -75,7 +75,7 @@ export const makeTransport = (
         const given = credentials(body?.model)
         if (Result.isFailure(given)) return Effect.fail(given.failure)
         const { apiKey, headers } = given.success
-        const json = Result.try(() => body && Buffer.from(JSON.stringify(body)))
+        const json = Result.try(() => body && JSON.stringify(body))
         return Result.isSuccess(json)
           ? sender()(
               {

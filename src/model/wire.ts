@@ -17,7 +17,7 @@ export interface Sending {
   /** Below the backend's address, or with "../" beside its /v1. */
   readonly path: string
   /** Absent for a GET. */
-  readonly json: Buffer | undefined
+  readonly json: string | undefined
   readonly headers: Readonly<Record<string, string>>
 }
 
@@ -58,9 +58,7 @@ export const makeSender = (backend: Backend, connections: Connections, fail: Fai
         auth,
         method: json ? "POST" : "GET",
         path: (path.startsWith("../") ? base.replace(/\/v1$/, "") + path.slice(2) : base + path) + url.search,
-        headers: json
-          ? { "content-type": "application/json", "content-length": json.length, ...headers }
-          : headers,
+        headers: json ? { "content-type": "application/json", ...headers } : headers,
       })
       let timer: NodeJS.Timeout | undefined
       const hangUp = (): void => {

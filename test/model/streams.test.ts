@@ -230,6 +230,25 @@ describe("a reply", () => {
     ])
   })
 
+  it("loses nothing where a chunk only looks like those before it", async () => {
+    const alike = (field: string) => Array.from({ length: 12 }, () => delta({ [field]: "a" }))
+    const decoy = (content: string) => ({ echo: { content }, choices: [{ delta: { content: "b" } }] })
+    const events = [
+      ...alike("reasoning_content"),
+      ...alike("content"),
+      delta({ content: 'x","y":"\0\n' }),
+      delta({ content: null }),
+      delta({ content: "c", reasoning_content: "d" }),
+      ...Array.from({ length: 80 }, (_, i) => decoy(`${i}`)),
+      delta({}, "stop"),
+    ]
+    const { run } = await setUp([(response) => stream(response).end(`\uFEFF${sse(events)}`)])
+    expect(await run()).toMatchObject({
+      text: `${"a".repeat(12)}x","y":"\0\nc${"b".repeat(80)}`,
+      thinkingText: `${"a".repeat(12)}d`,
+    })
+  })
+
   it("is the same wherever its bytes and its text are cut", async () => {
     const { int, text, pick } = seeded(3)
     const cases = Array.from({ length: 60 }, () => {

@@ -5,7 +5,7 @@ import type { FeatureError } from "../../core/errors.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import type { Call, RunServices } from "../call.ts"
 import { asOffered } from "./offered.ts"
-import { type Equipped, openTools, type Tool, type Toolbox, toolboxOf } from "./toolbox.ts"
+import { type Equipped, openTools, type Toolbox, toolboxOf } from "./toolbox.ts"
 
 const toolSearch = lazyImport(() => import("./tool-search.ts"))
 
@@ -18,22 +18,24 @@ export interface Equipment extends Toolbox {
   readonly renewed: () => Equipping | undefined
 }
 
-export const equip = (agent: Equipped, prompt: string, hasSkills: boolean, call: Call): Equipping => {
-  const open = (
-    choose: (
-      tools: ReadonlyMap<string, Tool>,
-    ) => Effect.Effect<ReadonlyArray<string>, FeatureError, RunServices>,
-  ): Equipping =>
-    Effect.gen(function* () {
-      const { tools, servers } = yield* openTools(agent, hasSkills, call)
-      const listed = toolboxOf((yield* choose(tools)).flatMap((name) => tools.get(name) ?? []))
-      const toolbox = agent.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
-      return {
-        ...toolbox,
-        instructions: servers.flatMap(({ instructions }) => instructions ?? []),
-        renewed: () => (servers.some(({ hasChanged }) => hasChanged()) ? open(all) : undefined),
-      }
-    })
-  const all = (tools: ReadonlyMap<string, Tool>) => Effect.succeed([...tools.keys()])
-  return open((tools) => asOffered("tools", call, all(tools)))
-}
+export const equip: (
+  agent: Equipped,
+  prompt: string,
+  hasSkills: boolean,
+  call: Call,
+  isRenewal?: boolean,
+) => Equipping = Effect.fnUntraced(function* (agent, prompt, hasSkills, call, isRenewal = false) {
+  const { tools, servers } = yield* openTools(agent, hasSkills, call)
+  const all = Effect.succeed([...tools.keys()])
+  const names = yield* isRenewal ? all : asOffered("tools", call, all)
+  const listed = toolboxOf(names.flatMap((name) => tools.get(name) ?? []))
+  const toolbox = agent.toolSearch ? (yield* toolSearch).searchable(listed, prompt) : listed
+  return {
+    ...toolbox,
+    instructions: servers.flatMap(({ instructions }) => instructions ?? []),
+    renewed: () =>
+      servers.some(({ hasChanged }) => hasChanged())
+        ? equip(agent, prompt, hasSkills, call, true)
+        : undefined,
+  }
+})

@@ -90,18 +90,19 @@ const answer = (toolCall: ToolCall, { tools, spare }: Toolbox, outer: Call): Run
 }
 
 /** Calls that may overlap run together, then the others in turn. Results keep the order of the calls. */
-export const runToolCalls: (
+export const runToolCalls = (
   toolCalls: ReadonlyArray<ToolCall>,
   toolbox: Toolbox,
   call: Call,
-) => Running<Array<ToolResult>, Fatal> = Effect.fnUntraced(function* (toolCalls, toolbox, call) {
+): Running<Array<ToolResult>, Fatal> => {
   const run = (toolCall: ToolCall) =>
     answer(toolCall, toolbox, atChild(call, String(toolCalls.indexOf(toolCall))))
-  const overlapping =
-    toolCalls.length > 1 ? toolCalls.filter(({ name }) => toolbox.tools.get(name)?.parallel) : []
-  const done = yield* Effect.forEach(overlapping, run, { concurrency: "unbounded" })
-  const results: Array<ToolResult> = []
-  for (const toolCall of toolCalls)
-    results.push(done[overlapping.indexOf(toolCall)] ?? (yield* run(toolCall)))
-  return results
-})
+  const overlapping = toolCalls.filter(({ name }) => toolbox.tools.get(name)?.parallel)
+  if (overlapping.length === 0 || toolCalls.length === 1) return Effect.forEach(toolCalls, run)
+  return Effect.flatMap(Effect.forEach(overlapping, run, { concurrency: "unbounded" }), (done) =>
+    Effect.forEach(toolCalls, (toolCall) => {
+      const result = done[overlapping.indexOf(toolCall)]
+      return result ? Effect.succeed(result) : run(toolCall)
+    }),
+  )
+}

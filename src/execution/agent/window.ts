@@ -170,67 +170,69 @@ export class Window {
     return window
   }
 
-  readonly answer = (whole: ModelRequest, layout: Layout, call: Call, onDelta: OnDelta): Running<Answer> =>
-    Effect.gen({ self: this }, function* () {
-      const wholeBytes = bytesOfRequest(whole)
-      const isSmall = wholeBytes * this.#tokensPerByte < alwaysFits
-      let window = this.#window ?? whole.window
-      if (window === undefined && !isSmall)
-        window =
-          (yield* (yield* Model).windowOf?.(whole) ?? Effect.undefined) ??
-          (this.#sight?.on === this.#on ? this.#sight.window : undefined)
-      const overflow = (why: string): ContextOverflow =>
-        new ContextOverflow({
-          feature: whole.agent,
-          window,
-          message: `The conversation of agent ${whole.agent} does not fit its model's window, even with all hidden that can be: ${why}`,
-        })
+  answer(whole: ModelRequest, layout: Layout, call: Call, onDelta: OnDelta): Running<Answer> {
+    return Effect.gen(() => this.#answer(whole, layout, call, onDelta))
+  }
 
-      let [refused, lastRefusal] = [Infinity, ""]
-      for (let refusals = 0; refusals < mostRefusals; refusals++) {
-        const fits = window === undefined || wholeBytes * this.#tokensPerByte <= this.#roomIn(window, whole)
-        const { request, memo } =
-          fits || window === undefined
-            ? { request: whole, memo: this.#sight?.memo }
-            : yield* this.#view(whole, layout, window, call)
-        const bytes = request === whole ? wholeBytes : bytesOfRequest(request)
-        if (bytes >= refused) break
-        const atLeast = Math.round(
-          bytes * (this.#isCounted ? 0.9 * this.#tokensPerByte : fewestTokensPerByte),
+  // A method, since a generator function that is made anew for each turn is slow to start.
+  *#answer(whole: ModelRequest, layout: Layout, call: Call, onDelta: OnDelta) {
+    const wholeBytes = bytesOfRequest(whole)
+    const isSmall = wholeBytes * this.#tokensPerByte < alwaysFits
+    let window = this.#window ?? whole.window
+    if (window === undefined && !isSmall)
+      window =
+        (yield* (yield* Model).windowOf?.(whole) ?? Effect.undefined) ??
+        (this.#sight?.on === this.#on ? this.#sight.window : undefined)
+    const overflow = (why: string): ContextOverflow =>
+      new ContextOverflow({
+        feature: whole.agent,
+        window,
+        message: `The conversation of agent ${whole.agent} does not fit its model's window, even with all hidden that can be: ${why}`,
+      })
+
+    let [refused, lastRefusal] = [Infinity, ""]
+    for (let refusals = 0; refusals < mostRefusals; refusals++) {
+      const fits = window === undefined || wholeBytes * this.#tokensPerByte <= this.#roomIn(window, whole)
+      const { request, memo } =
+        fits || window === undefined
+          ? { request: whole, memo: this.#sight?.memo }
+          : yield* this.#view(whole, layout, window, call)
+      const bytes = request === whole ? wholeBytes : bytesOfRequest(request)
+      if (bytes >= refused) break
+      const atLeast = Math.round(bytes * (this.#isCounted ? 0.9 * this.#tokensPerByte : fewestTokensPerByte))
+      // A server may cut what is too long without a word.
+      if (whole.window !== undefined && atLeast > whole.window)
+        return yield* overflow(
+          `it takes over ${atLeast} tokens, and "ctx" or "contextWindow" allows ${whole.window}`,
         )
-        // A server may cut what is too long without a word.
-        if (whole.window !== undefined && atLeast > whole.window)
-          return yield* overflow(
-            `it takes over ${atLeast} tokens, and "ctx" or "contextWindow" allows ${whole.window}`,
-          )
-        const hasChanged =
-          window !== undefined &&
-          (refusals > 0 || (!fits && (memo !== this.#sight?.memo || this.#window === undefined)))
-        const sight =
-          window !== undefined && hasChanged
-            ? { on: this.#on, window, tokensPerByte: this.#tokensPerByte, memo }
-            : undefined
-        if (sight) {
-          this.#sight = sight
-          emit(call, {
-            _tag: "View",
-            window: sight.window,
-            tokens: Math.round(bytes * this.#tokensPerByte),
-            wholeTokens: Math.round(wholeBytes * this.#tokensPerByte),
-          })
-        }
-        const started = performance.now()
-        const sent = yield* Effect.result(send(request, call, onDelta))
-        if (sent._tag === "Success")
-          return isSmall && !sight ? sent.success : { ...sent.success, bytes, ...(sight && { sight }) }
-        const said = overflowOf(sent.failure)
-        if (said === undefined) return yield* Effect.fail(sent.failure)
-        const error = describeFailure(sent.failure, call)
-        emit(call, { _tag: "Retry", attempt: refusals + 1, millis: performance.now() - started, error })
-        const served = said.window ?? (yield* (yield* Model).windowOf?.(whole) ?? Effect.undefined)
-        ;[refused, lastRefusal] = [bytes, messageOf(sent.failure).split("\n", 1)[0] ?? ""]
-        window = this.#learn({ ...said, window: served }, bytes, window, whole)
+      const hasChanged =
+        window !== undefined &&
+        (refusals > 0 || (!fits && (memo !== this.#sight?.memo || this.#window === undefined)))
+      const sight =
+        window !== undefined && hasChanged
+          ? { on: this.#on, window, tokensPerByte: this.#tokensPerByte, memo }
+          : undefined
+      if (sight) {
+        this.#sight = sight
+        emit(call, {
+          _tag: "View",
+          window: sight.window,
+          tokens: Math.round(bytes * this.#tokensPerByte),
+          wholeTokens: Math.round(wholeBytes * this.#tokensPerByte),
+        })
       }
-      return yield* overflow(lastRefusal)
-    })
+      const started = performance.now()
+      const sent = yield* Effect.result(send(request, call, onDelta))
+      if (sent._tag === "Success")
+        return isSmall && !sight ? sent.success : { ...sent.success, bytes, ...(sight && { sight }) }
+      const said = overflowOf(sent.failure)
+      if (said === undefined) return yield* Effect.fail(sent.failure)
+      const error = describeFailure(sent.failure, call)
+      emit(call, { _tag: "Retry", attempt: refusals + 1, millis: performance.now() - started, error })
+      const served = said.window ?? (yield* (yield* Model).windowOf?.(whole) ?? Effect.undefined)
+      ;[refused, lastRefusal] = [bytes, messageOf(sent.failure).split("\n", 1)[0] ?? ""]
+      window = this.#learn({ ...said, window: served }, bytes, window, whole)
+    }
+    return yield* overflow(lastRefusal)
+  }
 }
