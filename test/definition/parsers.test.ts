@@ -164,7 +164,7 @@ describe("seeded properties of the parsers", () => {
     for (const original of many(1000, 1000, () => [value(3), many(0, 40, () => value(1))])) {
       const parts = new Map<string, string>()
       const stored = split(pack(original, how), (name, part) => parts.set(name, part))
-      expect(unpack(rejoin(stored, parts), how)).toStrictEqual(original)
+      expect(unpack(rejoin(stored, parts, new Map()), how)).toStrictEqual(original)
     }
   })
 })
