@@ -8,6 +8,7 @@ import { error, type Finding } from "../core/finding.ts"
 import { type Limits, raiseLimit } from "../core/limits.ts"
 import { cleanText } from "../core/source.ts"
 import { messageOf } from "../core/text.ts"
+import { isEnvName } from "./names.ts"
 
 export const rootCause = (error: unknown): unknown =>
   Predicate.hasProperty(error, "cause") && error.cause !== undefined ? rootCause(error.cause) : error
@@ -113,7 +114,9 @@ export const makeStateFile = (path: string): void => {
   if (!statOf(path)) fs.writeFileSync(path, "", { flag: "a", mode: 0o600 })
 }
 
-export const isHidden = (way: string): boolean => way.split(sep).some((part) => part.startsWith("."))
+/** By a dot, or as a file of secrets such as `prod.env`. */
+export const isHidden = (way: string): boolean =>
+  way.split(sep).some((part) => part.startsWith(".")) || isEnvName(basename(way))
 
 /** The ways from a folder to the files within it, but for links and hidden ones. */
 export const visibleFiles = (folder: string): Array<string> =>

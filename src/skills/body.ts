@@ -75,7 +75,7 @@ export const folderOf = (
   const read: SkillFolder["read"] = (file) => {
     const path = resolve(folder, file)
     const real = isInside(folder, path) && statOf(path) ? realPath(path) : undefined
-    if (real !== undefined && isShown(real))
+    if (real !== undefined && isShown(path) && isShown(real))
       return Result.mapError(readText(real, catalog.config.limits), ({ message }) => `${file}: ${message}`)
     const others = ["SKILL.md", ...list().files].join(", ")
     return Result.fail(`The skill "${skill.name}" has no file "${file}" in its folder. It has: ${others}`)

@@ -86,6 +86,18 @@ it("load-skill gives the folder and its first files, if there are any", async ()
   expect([listed.length, listed[0], listed.at(-1)]).toEqual([51, "- scripts/plan.sh", "and 11 more"])
 })
 
+it("a skill's .env files, by any of their names, are neither loaded nor embedded", async () => {
+  const files = { ...skills, "package.json": '{ "type": "module" }', "skills/sql/prod.env": "A=hunter2" }
+  const { p, sent } = await run(
+    "skills: [sql]",
+    "go",
+    [["load-skill", { name: "sql", file: "prod.env" }]],
+    files,
+  )
+  await p.link().cli(["codegen", "--embed"])
+  expect([sent, p.read("features.embed.ts")].join()).not.toContain("hunter2")
+})
+
 describe("disable-model-invocation", () => {
   it.each(["skills: auto", "skills: [backup, wipe]"])(
     "keeps a skill from an agent with %s",

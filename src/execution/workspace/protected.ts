@@ -9,7 +9,7 @@ import { includePath } from "../../discovery/link.ts"
 import { declaringModules, moduleNamed } from "../../discovery/sources.ts"
 import { destination, isInside, statOf } from "../../platform/files.ts"
 import { isRelative } from "../../platform/modules.ts"
-import { folded } from "./names.ts"
+import { folded } from "../../platform/names.ts"
 import type { Workspace } from "./workspace.ts"
 
 /** At any depth, since a config is looked for from wherever a command starts. */

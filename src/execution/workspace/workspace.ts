@@ -7,7 +7,7 @@ import type { Config } from "../../discovery/config.ts"
 import { expandPath } from "../../discovery/roots.ts"
 import { destination, isInside, isReadOnly, realPath, statOf } from "../../platform/files.ts"
 import { onFirstUse } from "../../platform/libraries.ts"
-import { folded, isEnvName } from "./names.ts"
+import { folded, isEnvName } from "../../platform/names.ts"
 import { whyProtected } from "./protected.ts"
 
 const identityOf = ({ dev, ino }: Stats): string => `${dev} ${ino}`
