@@ -1,8 +1,9 @@
 /** Follows `evidence.db`, so that each search knows of every confirmation before it, by whichever process. */
 import * as Effect from "effect/Effect"
-import type { Config } from "../discovery/config.ts"
+import type { Catalog } from "../discovery/catalog.ts"
 import type { Sql } from "../platform/sqlite.ts"
 import { ifAny, promotionsIn } from "./evidence.ts"
+import { followRenames } from "./homes.ts"
 import { pack, unpack } from "./packing.ts"
 import { type Experience, noExperience } from "./search.ts"
 import { noTasks, type TaskIndex, withTasks } from "./task-index.ts"
@@ -53,13 +54,17 @@ const catchUp = Effect.fnUntraced(function* (sql: Sql, known: Snapshot | undefin
 })
 
 /** Evidence only improves a ranking, so a store that cannot be read does not stop a search. */
-export const followEvidence = (): ((config: Config) => Effect.Effect<Experience>) => {
-  let known: (Experience & Snapshot) | undefined
-  const follow = Effect.fnUntraced(function* (sql: Sql) {
+export const followEvidence = (): ((catalog: Catalog) => Effect.Effect<Experience>) => {
+  let known: (Experience & Snapshot & { readonly catalog: Catalog }) | undefined
+  const follow = Effect.fnUntraced(function* (sql: Sql, catalog: Catalog) {
     const last = known
-    if (last && last.token === (yield* latestToken(sql))) return last
-    return (known = yield* sql.withTransaction(catchUp(sql, last)))
+    if (last?.catalog === catalog && last.token === (yield* latestToken(sql))) return last
+    const now = yield* sql.withTransaction(Effect.andThen(followRenames(sql, catalog), catchUp(sql, last)))
+    return (known = { ...now, catalog })
   })
-  return (config) =>
-    Effect.orElseSucceed(ifAny<Experience, unknown>(config, noExperience, follow), () => noExperience)
+  return (catalog) =>
+    Effect.orElseSucceed(
+      ifAny<Experience, unknown>(catalog.config, noExperience, (sql) => follow(sql, catalog)),
+      () => noExperience,
+    )
 }

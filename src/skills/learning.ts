@@ -11,6 +11,7 @@ import { errorCode, realPath, statOf, storageError, writeAtomically } from "../p
 import { inFile } from "../platform/sqlite.ts"
 import { type NewSkill, skillText, withConfidence } from "./edit.ts"
 import { ifAny, logChange, promotionsIn, withEvidence } from "./evidence.ts"
+import { followRenames, keepHome } from "./homes.ts"
 import { SkillExists, type Standing } from "./service.ts"
 import { highest } from "./skill.ts"
 import { forgetTasks, keepTask } from "./tasks.ts"
@@ -19,54 +20,60 @@ import { forgetTasks, keepTask } from "./tasks.ts"
 export const learn: (
   catalog: Catalog,
   skill: NewSkill,
-) => Effect.Effect<string, InvalidInput | SkillExists | StorageError> = Effect.fnUntraced(function* (
-  { config, election },
-  skill,
-) {
-  const id = skill.name
-    .normalize("NFKC")
-    .trim()
-    .toLowerCase()
-    .replace(/[\s_]+/g, "-")
-  const roots = config.roots.filter(({ origin, listed }) => origin === "project" && !listed)
-  const root = roots.find(({ path }) => statOf(path)) ?? roots[0]
-  if (root === undefined)
-    return yield* invalidInput({ kind: "skill", name: skill.name }, "the project has no root to write it in")
-  const text = skillText(id, skill)
-  const rules: Array<readonly [holds: boolean, demand: string]> = [
-    [isStandardName(id), "the name must be 1 to 64 letters, digits, spaces and hyphens"],
-    [
-      Buffer.byteLength(text) <= config.limits.fileSize,
-      `the file would be larger than ${config.limits.fileSize} bytes`,
-    ],
-  ]
-  const broken = rules.filter(([holds]) => !holds).map(([, demand]) => demand)
-  if (broken.length > 0) return yield* invalidInput({ kind: "skill", name: skill.name }, broken.join("; "))
+) => Effect.Effect<string, InvalidInput | SkillExists | StorageError> = Effect.fnUntraced(
+  function* (catalog, skill) {
+    const { config, election } = catalog
+    const id = skill.name
+      .normalize("NFKC")
+      .trim()
+      .toLowerCase()
+      .replace(/[\s_]+/g, "-")
+    const roots = config.roots.filter(({ origin, listed }) => origin === "project" && !listed)
+    const root = roots.find(({ path }) => statOf(path)) ?? roots[0]
+    if (root === undefined)
+      return yield* invalidInput(
+        { kind: "skill", name: skill.name },
+        "the project has no root to write it in",
+      )
+    const text = skillText(id, skill)
+    const rules: Array<readonly [holds: boolean, demand: string]> = [
+      [isStandardName(id), "the name must be 1 to 64 letters, digits, spaces and hyphens"],
+      [
+        Buffer.byteLength(text) <= config.limits.fileSize,
+        `the file would be larger than ${config.limits.fileSize} bytes`,
+      ],
+    ]
+    const broken = rules.filter(([holds]) => !holds).map(([, demand]) => demand)
+    if (broken.length > 0) return yield* invalidInput({ kind: "skill", name: skill.name }, broken.join("; "))
 
-  const exists = (path: string): SkillExists =>
-    new SkillExists({ path, message: `The skill "${id}" already exists: ${path}` })
-  const known = election.winners.skill.get(id)
-  const folder = join(root.path, root.skillsOnly ? "" : "skills", id)
-  const path = join(folder, "SKILL.md")
-  if (known) return yield* exists(known.file.path)
-  // A SKILL.md in a group's folder would hide the group, and a linked folder leads out of ours.
-  const isGroup = election.entries.some(({ file }) => file.path.startsWith(folder + sep))
-  if (isGroup || lstatSync(folder, { throwIfNoEntry: false })?.isSymbolicLink()) return yield* exists(folder)
-  yield* Effect.try({
-    try: () => writeAtomically(path, text, { exclusive: true }),
-    catch: (cause) => (errorCode(cause) === "EEXIST" ? exists(path) : storageError(path, cause)),
-  })
-  // What was said of a deleted skill of this name says nothing of this one.
-  yield* ifAny(config, undefined, (sql) =>
-    Effect.all([
-      sql`DELETE FROM evidence WHERE skill = ${id}`,
-      sql`DELETE FROM promotion WHERE skill = ${id}`,
-      logChange(sql, id),
-    ]).pipe(sql.withTransaction),
-  )
-  yield* forgetTasks(config, { skill: id })
-  return id
-})
+    const exists = (path: string): SkillExists =>
+      new SkillExists({ path, message: `The skill "${id}" already exists: ${path}` })
+    const known = election.winners.skill.get(id)
+    const folder = join(root.path, root.skillsOnly ? "" : "skills", id)
+    const path = join(folder, "SKILL.md")
+    if (known) return yield* exists(known.file.path)
+    // A SKILL.md in a group's folder would hide the group, and a linked folder leads out of ours.
+    const isGroup = election.entries.some(({ file }) => file.path.startsWith(folder + sep))
+    if (isGroup || lstatSync(folder, { throwIfNoEntry: false })?.isSymbolicLink())
+      return yield* exists(folder)
+    yield* Effect.try({
+      try: () => writeAtomically(path, text, { exclusive: true }),
+      catch: (cause) => (errorCode(cause) === "EEXIST" ? exists(path) : storageError(path, cause)),
+    })
+    // What was said of a deleted skill of this name says nothing of this one.
+    yield* ifAny(config, undefined, (sql) =>
+      Effect.all([
+        followRenames(sql, catalog),
+        sql`DELETE FROM evidence WHERE skill = ${id}`,
+        sql`DELETE FROM promotion WHERE skill = ${id}`,
+        sql`DELETE FROM home WHERE skill = ${id}`,
+        logChange(sql, id),
+      ]).pipe(sql.withTransaction),
+    )
+    yield* forgetTasks(catalog, { skill: id })
+    return id
+  },
+)
 
 /** A confirmation, or a promotion `to` a level. */
 export interface Grounds {
@@ -78,12 +85,16 @@ export interface Grounds {
 
 /** One write transaction, which also keeps two processes from editing the file at once. */
 export const raise = (
-  { config, election, sources }: Catalog,
-  { name, path, confidence: embedded }: Feature<Skill>,
+  catalog: Catalog,
+  skill: Feature<Skill>,
   { runId, note, task, to }: Grounds,
 ): Effect.Effect<Standing, StorageError> =>
-  withEvidence(config, (sql) =>
+  withEvidence(catalog.config, (sql) =>
     Effect.gen(function* () {
+      const { config, election, sources } = catalog
+      const { name, path, confidence: embedded } = skill
+      yield* followRenames(sql, catalog)
+      yield* keepHome(sql, catalog, skill)
       if (task !== undefined) yield* keepTask(sql, name, task, runId)
       if (runId !== undefined)
         yield* sql`INSERT OR IGNORE INTO evidence VALUES (${name}, ${runId}, ${note ?? null}, ${Date.now()})`

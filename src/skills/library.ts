@@ -68,7 +68,7 @@ export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backend
     const catalog = current()
     const set = sets.get(catalog) ?? (yield* setOf(catalog))
     sets.set(catalog, set)
-    return { catalog, set, experience: yield* experienceOf(catalog.config) }
+    return { catalog, set, experience: yield* experienceOf(catalog) }
   })
 
   const ranked: (task: string, ranking: Ranking) => Effect.Effect<Array<Ranked>, HttpError> =
@@ -161,14 +161,22 @@ export const makeLibrary = ({ catalog: current, refresh }: ProjectShape, backend
         ? Effect.fail(invalidInput({ kind: "skill", name }, "evidence needs the id of its run, or a task"))
         : strengthen(name, { runId, task, note: note && redact(note) })
     },
-    tasks: (filter = {}) => Effect.suspend(() => listTasks(current().config, filter)),
+    tasks: (filter = {}) => Effect.suspend(() => listTasks(current(), filter)),
     forget: Effect.fnUntraced(function* (filter) {
       if (filter !== "all" && (filter.skill ?? filter.id ?? filter.runId) === undefined)
         return yield* invalidInput(
           { kind: "skill", name: "forget" },
           'name a skill, an id or a run, or say "all"',
         )
-      return yield* forgetTasks(current().config, filter === "all" ? {} : filter)
+      const catalog = current()
+      const wanted = filter === "all" ? {} : filter
+      const name = wanted.skill?.normalize()
+      // A skill that is gone may still have tasks.
+      const isUnknown =
+        name !== undefined &&
+        !catalog.election.winners.skill.has(name) &&
+        (yield* listTasks(catalog, { skill: name })).length === 0
+      return yield* isUnknown ? notFound(catalog, { kind: "skill", name }) : forgetTasks(catalog, wanted)
     }),
     promote: (name, to = "high") => strengthen(name, { to }),
   }

@@ -83,7 +83,9 @@ export interface SkillsShape {
   /** The kept tasks, by skill and then newest first. */
   readonly tasks: (filter?: TaskFilter) => Effect.Effect<Array<KeptTask>, StorageError>
   /** Erases tasks, and gives their number. Confidence stays. A filter that names nothing is refused. */
-  readonly forget: (filter: TaskFilter | "all") => Effect.Effect<number, InvalidInput | StorageError>
+  readonly forget: (
+    filter: TaskFilter | "all",
+  ) => Effect.Effect<number, FeatureNotFound | InvalidInput | StorageError>
   /** Raises the confidence at once, to `high` unless told otherwise. It never falls. */
   readonly promote: (name: string, to?: Confidence) => Effect.Effect<Standing, FeatureNotFound | StorageError>
 }

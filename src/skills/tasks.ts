@@ -3,10 +3,11 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { SqlError } from "effect/sql/SqlError"
 import type { StorageError } from "../core/errors.ts"
-import type { Config } from "../discovery/config.ts"
+import type { Catalog } from "../discovery/catalog.ts"
 import type { Secrets } from "../discovery/secrets.ts"
 import type { Sql } from "../platform/sqlite.ts"
 import { ifAny, logChange } from "./evidence.ts"
+import { followRenames } from "./homes.ts"
 import type { KeptTask, TaskFilter } from "./service.ts"
 import { longestTask, tasksPerSkill } from "./task-index.ts"
 
@@ -52,20 +53,27 @@ const decodeTasks = Schema.decodeUnknownEffect(
   ),
 )
 
-export const listTasks = (config: Config, filter: TaskFilter): Effect.Effect<Array<KeptTask>, StorageError> =>
-  ifAny(config, [], (sql) =>
-    sql`SELECT id, skill, task, run, at FROM task WHERE ${matching(sql, filter)} ORDER BY skill, id DESC`.pipe(
+export const listTasks = (
+  catalog: Catalog,
+  filter: TaskFilter,
+): Effect.Effect<Array<KeptTask>, StorageError> =>
+  ifAny(catalog.config, [], (sql) =>
+    sql.withTransaction(followRenames(sql, catalog)).pipe(
+      Effect.andThen(
+        sql`SELECT id, skill, task, run, at FROM task WHERE ${matching(sql, filter)} ORDER BY skill, id DESC`,
+      ),
       Effect.flatMap(decodeTasks),
       Effect.map((rows) => rows.map(({ run, ...kept }) => ({ ...kept, runId: run ?? undefined }))),
     ),
   )
 
-export const forgetTasks = (config: Config, filter: TaskFilter): Effect.Effect<number, StorageError> =>
+export const forgetTasks = (catalog: Catalog, filter: TaskFilter): Effect.Effect<number, StorageError> =>
   ifAny(
-    config,
+    catalog.config,
     0,
     Effect.fnUntraced(function* (sql) {
       const erase = Effect.gen(function* () {
+        yield* followRenames(sql, catalog)
         const gone = yield* sql<{
           skill: string
         }>`DELETE FROM task WHERE ${matching(sql, filter)} RETURNING skill`

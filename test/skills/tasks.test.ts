@@ -163,7 +163,29 @@ describe("a confirmed task", () => {
   })
 })
 
+it("a task stays with its skill's file as namesakes come and go", async () => {
+  const p = project({ "skills/b/deploy/SKILL.md": skill("With Helm") })
+  const owners = async () => [await p.use(search("zanzibar")), await p.use(search("timbuktu"))]
+  await p.use(confirm("deploy", "zanzibar"))
+  const other = { "skills/a/deploy/SKILL.md": skill("With Docker") }
+  await p.write(other).use(confirm("deploy", "timbuktu"))
+  expect(await owners()).toEqual([["b.deploy"], ["deploy"]])
+  p.remove("features/skills/a")
+  expect(await owners()).toEqual([["deploy"], []])
+  expect(await kept(p.write(other), "b.deploy")).toEqual(["zanzibar"])
+  expect(await owners()).toEqual([["b.deploy"], ["deploy"]])
+})
+
 describe("forgetting", () => {
+  it("refuses a name that is no skill's and has no tasks", async () => {
+    const p = project(skills)
+    await p.use(confirm("git", "zanzibar"))
+    p.remove("features/skills/git")
+    const { status, stderr } = await p.cli(["skills", "forget", "sqll"])
+    expect([status === 0, stderr]).toEqual([false, expect.stringContaining('did you mean "sql"?')])
+    expect((await p.cli(["skills", "forget", "git"])).stdout).toBe("Forgot 1 task\n")
+  })
+
   it("goes by number, run or skill, even a deleted one, and needs to be told which", async () => {
     const p = project(skills)
     await p.use(Effect.all([confirm("git", "a", "b"), confirm("pdf", "c"), confirm("sql", "d")]))
