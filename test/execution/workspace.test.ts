@@ -242,6 +242,10 @@ describe("Grep", () => {
     [{ pattern: "(?i)two", glob: "*.py" }, "lib/b.py"],
     [{ pattern: "o", glob: "!*.py" }, "a.ts"],
     [{ pattern: "o", glob: "lib/*.py", path: "lib" }, "lib/b.py"],
+    [{ pattern: "o", glob: "*.ts,*.py" }, "a.ts\nlib/b.py"],
+    [{ pattern: "o", glob: "*.{ts,py} !b.*" }, "a.ts"],
+    [{ pattern: "\\Atwo\\z", output_mode: "count" }, "lib/b.py:2"],
+    [{ pattern: "\\Atwo", output_mode: "count", multiline: true }, "lib/b.py:1"],
     [{ pattern: "o", type: "typescript" }, "a.ts"],
     [{ pattern: "^\\p{Lu}", output_mode: "content" }, "a.ts:2:Two {"],
     [{ pattern: "o {$", output_mode: "content", "-n": false, path: "a.ts" }, "a.ts:Two {"],
@@ -258,10 +262,17 @@ describe("Grep", () => {
     [{ pattern: "absent" }, "[No matches]"],
   ])("%j", async (input, result) => expect(await project(files).run("Grep", input)).toBe(result))
 
+  it("takes an absolute glob, within the workspace", async () => {
+    const p = project(files)
+    expect(await p.run("Grep", { pattern: "o", glob: p.path("lib/*.py") })).toBe("lib/b.py")
+    expect(await why(p, "Grep", { pattern: "o", glob: p.path("../*.py") })).toContain("outside the workspace")
+  })
+
   it("refuses a pattern that is wrong, or that would never end", async () => {
     const p = project({ "a.txt": `${"a".repeat(100)}!`, [`${"a".repeat(200)}`]: "" })
     expect(await why(p, "Grep", { pattern: "(" })).toContain("Invalid regular expression")
     expect(await why(p, "Grep", { pattern: "[[:alpha:]]" })).toContain("POSIX")
+    expect(await why(p, "Grep", { pattern: "a\\h" })).toContain("do not know")
     expect(await p.write({ "b.txt": "aa" }).run("Grep", { pattern: "^(a+)+$" })).toMatch(
       /^b.txt\n.*too slow there: a.txt/,
     )

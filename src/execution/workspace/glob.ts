@@ -1,22 +1,13 @@
 /** `Glob`: files by name, the newest first. */
 import { isAbsolute, join } from "node:path"
-import picomatch from "picomatch"
 import { statOf } from "../../platform/files.ts"
 import { fitting, withNotes } from "./text.ts"
-import { globMatcher, Walk } from "./walk.ts"
+import { globMatcher, splitPattern, Walk } from "./walk.ts"
 import type { Workspace } from "./workspace.ts"
 
 export type GlobInput = { readonly pattern: string; readonly path?: string }
 
 const mostFiles = 200
-
-/** The folder that a pattern begins with, and the rest of it. */
-const splitPattern = (pattern: string): readonly [folder: string, rest: string] => {
-  const { base, glob, negated } = picomatch.scan(pattern, { unescape: true })
-  if (negated) return ["", pattern]
-  const cut = pattern.lastIndexOf("/") + 1
-  return glob ? [base, glob] : [base.slice(0, base.lastIndexOf("/") + 1), pattern.slice(cut) || "*"]
-}
 
 export const glob = async (
   { pattern, path = "." }: GlobInput,

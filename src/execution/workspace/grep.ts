@@ -1,11 +1,11 @@
 /** `Grep`: a regular expression over the text of files. */
 import * as Result from "effect/Result"
-import { basename } from "node:path"
+import { basename, isAbsolute, join, relative, sep } from "node:path"
 import { setImmediate } from "node:timers/promises"
 import { messageOf } from "../../core/text.ts"
-import { statOf } from "../../platform/files.ts"
+import { isInside, statOf } from "../../platform/files.ts"
 import { bytesOf, clipLine, fitting, isBinary, linesOf, shownText, withNotes } from "./text.ts"
-import { globMatcher, matching, Walk } from "./walk.ts"
+import { globMatcher, matching, splitPattern, Walk } from "./walk.ts"
 import type { Workspace } from "./workspace.ts"
 
 export type GrepInput = {
@@ -54,21 +54,56 @@ const typeAliases = new Map(
   Object.entries({ javascript: "js", typescript: "ts", python: "py", markdown: "md" }),
 )
 
-/** As in ripgrep, a glob with no slash is for a file's name, and one that starts with `!` leaves files out. */
-const fileFilter = ({ glob, type }: GrepInput, start: string): ((way: string) => boolean) => {
-  const endings = type && (extensions.get(typeAliases.get(type) ?? type) ?? type).split(",")
-  const isExclusion = glob?.startsWith("!") ?? false
-  const pattern = glob?.replace(/^!/, "")
-  const matches = pattern ? globMatcher(pattern) : () => true
-  const isNamed = (way: string): boolean =>
-    pattern?.includes("/") ? matches(way) || matches(`${start}/${way}`) : matches(basename(way))
-  return (way) =>
-    (!endings || endings.some((ending) => way.endsWith(`.${ending}`))) && isNamed(way) !== isExclusion
+/** Models list globs with commas or spaces, though a name may hold those too. */
+const globsIn = (glob: string): Array<string> => {
+  const parts = glob.match(/(?:\{[^}]*\}|\[[^\]]*\]|\\.|[^\s,])+/g) ?? []
+  return parts.length > 1 && parts.every((part) => /[*.]/.test(part)) ? parts : glob ? [glob] : []
 }
 
+/** As in ripgrep, a glob with no slash is for a file's name. */
+const globFilter = (glob: string, start: string, workspace: Workspace): ((way: string) => boolean) => {
+  if (isAbsolute(glob)) {
+    const [folder, rest] = splitPattern(glob)
+    const [base, matches] = [workspace.readable(folder), globMatcher(rest)]
+    return (way) =>
+      isInside(base, join(start, way)) && matches(relative(base, join(start, way)).replaceAll(sep, "/"))
+  }
+  const [matches, above] = [globMatcher(glob), workspace.nameOf(start)]
+  return (way) => (glob.includes("/") ? matches(way) || matches(`${above}/${way}`) : matches(basename(way)))
+}
+
+/** A glob that starts with `!` leaves files out. */
+const fileFilter = (
+  { glob = "", type }: GrepInput,
+  start: string,
+  workspace: Workspace,
+): ((way: string) => boolean) => {
+  const endings = type && (extensions.get(typeAliases.get(type) ?? type) ?? type).split(",")
+  const filters = (excluding: boolean) =>
+    globsIn(glob)
+      .filter((each) => each.startsWith("!") === excluding)
+      .map((each) => globFilter(each.replace(/^!/, ""), start, workspace))
+  const [wanted, unwanted] = [filters(false), filters(true)]
+  return (way) =>
+    (!endings || endings.some((ending) => way.endsWith(`.${ending}`))) &&
+    (wanted.length === 0 || wanted.some((matches) => matches(way))) &&
+    !unwanted.some((matches) => matches(way))
+}
+
+/** The start and the end of the text, which is one line unless the search is `multiline`. */
+const anchors: Readonly<Record<string, string>> = { A: "(?<![^])", z: "(?![^])", Z: "(?=\\n?(?![^]))" }
+
+/** JavaScript takes an escape that it does not know for the bare letter. */
+const withOurEscapes = (pattern: string): string =>
+  pattern.replace(/\\(.)/gs, (escape, letter: string) => {
+    if (/[EGHKQRXeh]/.test(letter))
+      throw new Error(`the pattern has ${escape}, which JavaScript's regular expressions do not know`)
+    return anchors[letter] ?? escape
+  })
+
 const compile = ({ pattern, multiline, "-i": anyCase }: GrepInput): RegExp => {
-  const source = pattern.replace(/^\(\?i\)/, "")
-  const flags = `${anyCase || source !== pattern ? "i" : ""}${multiline ? "gms" : ""}`
+  const source = withOurEscapes(pattern.replace(/^\(\?i\)/, ""))
+  const flags = `${anyCase || pattern.startsWith("(?i)") ? "i" : ""}${multiline ? "gms" : ""}`
   // Without `u`, this would be taken for other characters, and silently match nothing.
   if (/\[:[a-z]+:\]/.test(source))
     throw new Error("the pattern has a POSIX class; write \\w, \\d, \\s or a range")
@@ -148,7 +183,7 @@ export const grep = async (input: GrepInput, workspace: Workspace, signal: Abort
     }
     let batch: Array<Searched> = []
     let size = 0
-    for await (const found of walk.files(start, fileFilter(input, workspace.nameOf(start)))) {
+    for await (const found of walk.files(start, fileFilter(input, start, workspace))) {
       const bytes = Result.getOrUndefined(Result.try(() => bytesOf(found.path, workspace)))
       if (bytes === undefined) skipped++
       else if (!isBinary(bytes)) batch.push({ name: found.name, text: shownText(bytes, workspace) })

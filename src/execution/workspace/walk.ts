@@ -33,6 +33,14 @@ export const globMatcher = (pattern: string): ((way: string) => boolean) => {
   return (way) => matches(way)
 }
 
+/** The folder that a pattern begins with, and the rest of it. */
+export const splitPattern = (pattern: string): readonly [folder: string, rest: string] => {
+  const { base, glob, negated } = picomatch.scan(pattern, { unescape: true })
+  if (negated) return ["", pattern]
+  const cut = pattern.lastIndexOf("/") + 1
+  return glob ? [base, glob] : [base.slice(0, base.lastIndexOf("/") + 1), pattern.slice(cut) || "*"]
+}
+
 const searchMillis = 60_000
 
 /** So few that only a bad pattern can use up the time that they are given. */
