@@ -35,6 +35,21 @@ describe("watching", () => {
     await eventually(() => run("a")).toBe(4)
   })
 
+  it("follows a folder whose hidden parent is made, removed or moved", async () => {
+    const p = project({ "featuresmith.yml": "skills: .claude/skills" })
+    const { run } = watching(p)
+    for (const leave of [
+      () => p.remove(".claude"),
+      () => renameSync(p.path(".claude"), p.path(".old")),
+      () => {},
+    ]) {
+      await eventually(() => run("s")).toBe("FeatureNotFound")
+      p.write({ ".claude/skills/s/SKILL.md": "Back" })
+      await eventually(() => run("s")).toBe("Back")
+      leave()
+    }
+  })
+
   it("reloads a helper's helper, and leaves other modules their state", async () => {
     const p = project({
       "actions/a.ts":
