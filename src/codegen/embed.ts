@@ -210,6 +210,9 @@ export const renderEmbedded = (
     if (provider) gathering.modules.set(`node_modules/${packageOf(provider)}`, packageOf(provider))
   const written = Redacted.value(catalog.config.written)
   const settings = Struct.pick(written, [
+    "features",
+    "skills",
+    "agentFolders",
     "stateDir",
     "python",
     "backends",

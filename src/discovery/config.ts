@@ -87,9 +87,12 @@ export const findConfig = (
   return { path, directory: path ? dirname(path) : cwd }
 }
 
-/** What a config says of running features, as against finding them. */
+/** What a config says of running features, and where it keeps them, since the file tools must not write there. */
 export type RunSettings = Pick<
   ConfigFile,
+  | "features"
+  | "skills"
+  | "agentFolders"
   | "stateDir"
   | "python"
   | "backends"

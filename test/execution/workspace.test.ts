@@ -84,6 +84,21 @@ it("they have typed bindings, and work in a bundle", async () => {
   expect(stdout, stderr).toBe("Created a.txt|Edited a.txt in 1 place|a.txt|a.txt|two|JsError\n")
 })
 
+it("an embedded catalog keeps Write from the folders that it was made from", async () => {
+  const p = project({
+    "package.json": '{ "type": "module" }',
+    "featuresmith.yml": "agentFolders: team\nskills: [know]",
+  }).link()
+  await p.cli(["codegen", "--embed"])
+  const { catalog } = await import(p.path("features.embed.ts"))
+  for (const file_path of ["team/a.md", "know/a/SKILL.md"]) {
+    const { message } = await p.use(Effect.flip(Features.run("Write", { file_path, content: "" })), {
+      catalog,
+    })
+    expect(message).toContain("never write")
+  }
+})
+
 it("the workspace is the working directory, unless the config names another", async () => {
   const p = project({ "featuresmith.yml": "{}", "a/x.txt": "a", "b/x.txt": "b" })
   const read = async () => await p.cli(["run", "Read", "x.txt"], { cwd: "a" })

@@ -1,11 +1,13 @@
 /** What featuresmith runs, or takes its orders from. A model that wrote there would write its own rights. */
 import { memoize } from "effect/Function"
+import * as Redacted from "effect/Redacted"
 import { basename, dirname, join, resolve } from "node:path"
 import type { Feature } from "../../definition/feature.ts"
 import { specifiersIn } from "../../definition/imports.ts"
 import type { Catalog } from "../../discovery/catalog.ts"
 import type { Config } from "../../discovery/config.ts"
 import { includePath } from "../../discovery/link.ts"
+import { expandPath } from "../../discovery/roots.ts"
 import { declaringModules, moduleNamed } from "../../discovery/sources.ts"
 import { destination, isInside, statOf } from "../../platform/files.ts"
 import { isRelative } from "../../platform/modules.ts"
@@ -29,13 +31,16 @@ const byPlace = (config: Config): Array<readonly [string, ReadonlyArray<string>]
   const beside = (...names: ReadonlyArray<string>): Array<string> =>
     names.map((name) => join(directory, name))
   const ours = roots.filter(({ origin }) => origin === "builtin").map(({ path }) => dirname(path))
+  // These are no roots of an embedded catalog, but the next one is made from them.
+  const { features = [], skills = [], agentFolders = [] } = Redacted.value(config.written)
+  const configured = [features, skills, agentFolders].flat().map((path) => expandPath(directory, path))
   return [
     ["is the config", [config.file, ...beside("featuresmith.yaml", ".mcp.json", ".env")]],
     ["is in .git", beside(".git")],
     ["is in node_modules", beside("node_modules")],
     [
       "is in a folder of features, agents or skills",
-      [...roots.map(({ path }) => path), ...beside("features")],
+      [...roots.map(({ path }) => path), ...configured, ...beside("features")],
     ],
     [
       "is part of a Python environment",
