@@ -353,6 +353,40 @@ describe("Edit and Write", () => {
     expect(await why(p, "Write", { file_path: "a", content })).toContain("holds a secret")
   })
 
+  it("does not let a model copy a mask into another file", async () => {
+    const { p, requests } = await withModel(
+      { "agents/a.yml": agent("tools: [Write]") },
+      [calls(["Write", { file_path: "b", content: "postgres://me:<redacted>@db/x" }]), "done"],
+      "workspace: { allow: [Write] }",
+    )
+    await p.run("a", { prompt: "go" })
+    expect([toolResults(requests[1]), p.has("b")]).toEqual([
+      [expect.stringContaining("stands for a secret")],
+      false,
+    ])
+  })
+
+  it("does not write over a change that the model has not seen, also after a resume", async () => {
+    const write = (content: string) => calls(["Write", { file_path: "a", content }])
+    const read = calls(["Read", { file_path: "./a" }])
+    const { p, requests } = await withModel({ "agents/a.yml": agent("tools: [Read, Write]"), a: "old\n" }, [
+      read,
+      write("blind"),
+      read,
+      write("informed"),
+      write("again"),
+      "done",
+    ])
+    await p.cli(["run", "a", "go", "--run-id", "r"])
+    await p.write({ a: "old\ntheirs\n" }).cli(["runs", "resume", "r", "--yes"])
+    expect(toolResults(requests.at(-1)).slice(1)).toEqual([
+      expect.stringContaining("has changed since"),
+      expect.stringContaining("theirs"),
+      "Replaced a",
+      "Replaced a",
+    ])
+  })
+
   it("loses none of the edits that several processes make at once", async () => {
     const p = project({
       "workflows/w.yml": `

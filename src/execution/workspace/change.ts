@@ -33,14 +33,17 @@ const exactText = (path: string, workspace: Workspace): string => {
   return bytes.toString()
 }
 
-const mask = "<redacted>"
+export const mask = "<redacted>"
+
+export const addsMask = ({ before = "", after }: Change): boolean =>
+  after.split(mask).length > before.split(mask).length
 
 const checked = (change: Change, { config }: Workspace): Change => {
   const { name, before = "", after } = change
   Result.getOrThrowWith(wholeText(after), (why) => new Error(`in the new text of ${name}, ${why}`))
   if (Buffer.byteLength(after) > config.limits.fileSize)
     throw new Error(`${name} would be larger than ${config.limits.fileSize} bytes; ${raiseLimit("fileSize")}`)
-  if (after.split(mask).length > before.split(mask).length && config.secrets.redact(before) !== before)
+  if (addsMask(change) && config.secrets.redact(before) !== before)
     throw new Error(
       `${name} holds a secret that is shown as ${mask}, and this would overwrite it; use Edit on the text around it`,
     )

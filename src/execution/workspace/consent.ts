@@ -26,8 +26,10 @@ const mostQuestions = 100
 const isStale = (error: FeatureError): boolean =>
   error._tag === "JsError" && chainOf(error).some((link) => link instanceof Refused)
 
-export const withConsent = (proposal: Proposal, call: Call): Running => {
+export const withConsent = (proposal: Proposal, outer: Call): Running => {
   const { feature, args, request } = proposal
+  // A step of a workflow that an agent has called does not write from what that agent saw.
+  const call = request.toolCallId === undefined ? { ...outer, caller: undefined } : outer
   const { name } = feature
   const { place } = call
   const begun = place?.kept("begun")

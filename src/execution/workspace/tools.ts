@@ -11,10 +11,12 @@ import type { Call, Running } from "../call.ts"
 import type { WorkspaceTool } from "./action.ts"
 import { type BashInput, commandLine, runBash } from "./bash.ts"
 import {
+  addsMask,
   applyChange,
   type Change,
   diffOf,
   type EditInput,
+  mask,
   planEdit,
   planWrite,
   type WriteInput,
@@ -22,6 +24,7 @@ import {
 import { glob, type GlobInput } from "./glob.ts"
 import { grep, type GrepInput } from "./grep.ts"
 import { read, type ReadInput } from "./read.ts"
+import { hasUnseenChanges } from "./seen.ts"
 import { Workspace } from "./workspace.ts"
 
 const asError = (cause: unknown): Error => (cause instanceof Error ? cause : new Error(messageOf(cause)))
@@ -31,8 +34,26 @@ const failing = <A>(work: () => A): Effect.Effect<A, Error> => Effect.try({ try:
 const searching = (work: (signal: AbortSignal) => Promise<string>): Effect.Effect<string, Error> =>
   Effect.tryPromise({ try: work, catch: asError })
 
-const plan = (name: "Edit" | "Write", input: Named, workspace: Workspace): Change =>
-  name === "Edit" ? planEdit(input as EditInput, workspace) : planWrite(input as WriteInput, workspace)
+const plan = (
+  name: "Edit" | "Write",
+  input: Named,
+  workspace: Workspace,
+  { untrusted, caller }: Call,
+): Change => {
+  const planned =
+    name === "Edit" ? planEdit(input as EditInput, workspace) : planWrite(input as WriteInput, workspace)
+  if (untrusted && addsMask(planned))
+    throw new Error(
+      `${mask} stands for a secret that is not shown, so it is not written; name a variable in its place`,
+    )
+  if (
+    name === "Write" &&
+    planned.before !== planned.after &&
+    hasUnseenChanges(planned, caller?.history ?? [], workspace)
+  )
+    throw new Error(`${planned.name} has changed since you last read or wrote it; Read it again, or use Edit`)
+  return planned
+}
 
 const ofChange = (planned: Change, { root }: Workspace): Preview => ({ diff: diffOf(planned), folder: root })
 
@@ -45,10 +66,10 @@ export const mustAsk = (name: ChangingTool, { untrusted, catalog }: Call): boole
   untrusted && !catalog.config.workspace.allow.includes(name)
 
 /** What a call would do now, or `undefined` if nothing. Throws for one that is bound to fail. */
-export const previewOf = (name: ChangingTool, input: Named, { catalog }: Call): Preview | undefined => {
-  const workspace = new Workspace(catalog)
+export const previewOf = (name: ChangingTool, input: Named, call: Call): Preview | undefined => {
+  const workspace = new Workspace(call.catalog)
   if (name === "Bash") return ofCommand(input, workspace)
-  const planned = plan(name, input, workspace)
+  const planned = plan(name, input, workspace, call)
   return planned.before === planned.after ? undefined : ofChange(planned, workspace)
 }
 
@@ -67,7 +88,7 @@ const change = (
 ): Running<string, Error> => {
   // In one tick, so that nothing in this process comes between the reading and the writing.
   const apply = failing(() => {
-    const planned = plan(name, input, workspace)
+    const planned = plan(name, input, workspace, call)
     if (planned.before === planned.after) return `${planned.name} already has that content`
     requireShown(name, call, () => ofChange(planned, workspace))
     return applyChange(planned)
