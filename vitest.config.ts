@@ -1,7 +1,11 @@
+import { join } from "node:path"
 import { defineConfig } from "vitest/config"
 
 // Tests run the build as Node loads it, so that scripts go through the real module hooks.
 const shared = { server: { deps: { external: [/\/dist\//] } }, testTimeout: 60_000, hookTimeout: 120_000 }
+
+// Hundreds of processes load Effect, and would each compile it.
+process.env.NODE_COMPILE_CACHE = join(import.meta.dirname, "node_modules", ".cache", "node")
 
 export default defineConfig({
   test: {

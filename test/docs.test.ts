@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest"
 import { codes } from "../src/core/finding.ts"
 import { defaultLimits } from "../src/core/limits.ts"
 import { blocksOf, expectExamplesToRun, filesIn } from "./support/examples.ts"
-import { repository } from "./support/project.ts"
+import { project, repository } from "./support/project.ts"
 
 const pages = globSync(["*.md", "docs/*.md"], { cwd: repository }).sort()
 const read = (page: string) => readFileSync(join(repository, page), "utf8")
@@ -33,6 +33,17 @@ describe.each(pages)("%s", (page) => {
 
   if (filesIn(read(page)).length > 0)
     it("has examples that check, compile and run", () => expectExamplesToRun(read(page)))
+})
+
+it("the README shows the very diagnostic that its workflow gets", async () => {
+  const blocks = blocksOf(read("README.md"))
+  const shown = blocks.find(({ code }) => code.startsWith("error["))!.code
+  const p = project({
+    ...Object.fromEntries(filesIn(read("README.md")).map(({ path, code }) => [path, code])),
+    "workflows/route.yml": `steps:\n  - { id: ticket, agent: triage }\n${/^3 \| (.*)/m.exec(shown)![1]}`,
+  }).link()
+  const { status, stdout, stderr } = await p.cli(["codegen"])
+  expect([status, stdout + stderr]).toEqual([1, expect.stringContaining(shown)])
 })
 
 it("the docs list every diagnostic code and every limit", () => {

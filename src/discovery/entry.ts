@@ -14,7 +14,7 @@ import { version } from "../platform/package.ts"
 import type { FeatureFile } from "./found.ts"
 
 /** Names the shape of what is parsed from a file. Raise its number when that changes between releases of one version. */
-export const parsedFormat: string = `${version} 6`
+export const parsedFormat: string = `${version} 1`
 
 export type State = "ok" | "broken" | "helper"
 

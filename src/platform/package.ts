@@ -7,4 +7,4 @@ export const packageRoot = (): string =>
   dirname(createRequire(import.meta.url).resolve("featuresmith/package.json"))
 
 /** That of package.json. */
-export const version = "0.1.0"
+export const version = "0.2.0"

@@ -45,6 +45,7 @@ describe("the data-flow check", () => {
       ['parallel:\n    - { action: open, with: { path: "{a}" } }\n    - { id: a, action: loose }'],
       /parallel/,
     ],
+    ["invalid-value", 4, ["{ action: loose, with: [12345678901234567891] }"], /quote it/],
     ["unknown-field", 4, ['{ action: open, with: { path: "{s.fils.0}" } }'], /did you mean "files"/],
     [
       "unknown-field",
