@@ -1,6 +1,4 @@
 /** `npm run bench:scale [-- WORD…]`: each piece of work at its usual size and at ten times that. */
-import { Client } from "@modelcontextprotocol/client"
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio"
 import { Effect } from "effect"
 import type { InferenceResult } from "featuresmith"
 import assert from "node:assert/strict"
@@ -8,45 +6,13 @@ import { rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import { codedFeatures, header, mixedFeatures, sentence, skill, writeFiles } from "./fixtures.ts"
-import { bin, median, prepare, projects, showMillis, timeProcess } from "./harness.ts"
+import { bin, projects, showMillis, timeProcess } from "./harness.ts"
+import { inLayer, overMcp, project, type Run, time } from "./projects.ts"
 
-const modelUrl = await prepare()
 // The packed build is there only now.
 const { assistantMessage, Features, userMessage } = await import("featuresmith")
 const promise = await import("featuresmith/promise")
 const { SkillRegistry } = await import("featuresmith/skills")
-
-let made = 0
-const project = (files: Iterable<readonly [string, string]>): string =>
-  writeFiles(join(projects, `p${++made}`), [
-    ["featuresmith.yml", `backends: { local: { url: "${modelUrl}" } }`],
-    ...files,
-  ])
-
-/** The median of five, after one that does not count. */
-const time = async (work: (i: number) => unknown): Promise<number> => {
-  const samples: Array<number> = []
-  for (let i = 0; i < 6; i++) {
-    const started = performance.now()
-    await work(i)
-    samples.push(performance.now() - started)
-  }
-  return median(samples.slice(1))
-}
-
-type Run = (effect: Effect.Effect<unknown, unknown, InstanceType<typeof Features>>) => Promise<unknown>
-const inLayer = <A>(cwd: string, use: (run: Run) => Promise<A>, watch = false): Promise<A> =>
-  Effect.flatMap(Effect.context(), (context) =>
-    Effect.promise(() => use(Effect.runPromiseWith(context))),
-  ).pipe(Effect.provide(Features.layer({ cwd, watch })), Effect.runPromise)
-
-const overMcp = async (cwd: string, use: (client: Client) => Promise<number>): Promise<number> => {
-  const client = new Client({ name: "bench", version: "1" })
-  await client.connect(
-    new StdioClientTransport({ command: process.execPath, args: [bin, "mcp"], cwd, maxBufferSize: Infinity }),
-  )
-  return use(client).finally(() => client.close())
-}
 
 const perCall = async (call: () => Promise<unknown>): Promise<number> =>
   (await time(async () => {
@@ -227,6 +193,31 @@ const cases: Array<readonly [work: string, usual: number, measure: (size: number
     1000,
     (size) =>
       inLayer(fanOut(), (run) => time(() => run(Features.durable("r")(Features.run("all", items(size)))))),
+  ],
+  ...["--messages", "--html=page.html"].map(
+    (flag) =>
+      [
+        `runs show ${flag.replace(/=.*/, "")}, CLI; agent calls`,
+        200,
+        async (size: number) => {
+          const cwd = project([
+            ["features/agents/a.yml", 'prompt: "{prompt}"'],
+            ["features/workflows/all.yml", 'steps: [{ agent: a, each: "{input.items}", concurrency: 8 }]'],
+          ])
+          await inLayer(cwd, (run) => run(Features.durable("r")(Features.run("all", items(size)))))
+          return time(() => timeProcess([bin, "runs", "show", "r", flag], /word|^$|page/, cwd))
+        },
+      ] as const,
+  ),
+  [
+    "codegen --embed; Markdown agents",
+    200,
+    (size) => {
+      const agent = (i: number): string =>
+        `---\ndescription: ${sentence(i, 20)}\ntools: Read, Grep, Edit\nmodel: sonnet\n---\n${sentence(i, 1000)}`
+      const cwd = project(Array.from({ length: size }, (_, i) => [`features/agents/a${i}.md`, agent(i)]))
+      return time(() => timeProcess([bin, "codegen", "--embed"], /0 errors/, cwd))
+    },
   ],
   [
     "a recorded run and `runs list`, CLI; stored runs",

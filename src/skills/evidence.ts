@@ -23,9 +23,9 @@ const migrations: Migrations = [
     "INSERT INTO change VALUES (1, hex(randomblob(12)), '')",
     // The tasks' words, indexed as they were at one change.
     "CREATE TABLE search (id INTEGER PRIMARY KEY, packed BLOB NOT NULL)",
+    // The file that a name stood for when it was confirmed, from the project's folder.
+    "CREATE TABLE home (skill TEXT PRIMARY KEY, path TEXT NOT NULL)",
   ],
-  // The file that a name stood for when it was confirmed, from the project's folder.
-  ["CREATE TABLE home (skill TEXT PRIMARY KEY, path TEXT NOT NULL)"],
 ]
 
 const changesKept = 1000

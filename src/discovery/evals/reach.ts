@@ -42,10 +42,8 @@ export const reachOf = (
       reached.set(keyOf(feature), { names: namesOfFeature(feature), feature })
       if (!named(doubles, namesOfFeature(feature))) running.add(feature)
     }
-    for (const { name: server, tools, barred } of catalog.grants(caller).mcp) {
-      const listed = tools
-        ?.filter(({ name }) => !barred?.includes(name))
-        .map(({ name }) => namesOfTool(server, name))
+    for (const { name: server, tools } of catalog.grants(caller).mcp) {
+      const listed = tools?.map(({ name }) => namesOfTool(server, name))
       for (const names of listed ?? [[`${server}/*`] as const]) reached.set(names[0], { names })
     }
   }
