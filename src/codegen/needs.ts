@@ -2,6 +2,7 @@
 import * as Graph from "effect/Graph"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import { delegatingTools } from "../discovery/tool-aliases.ts"
 import { type CodeNames, identifierOf } from "./code-names.ts"
 
 export interface Needs {
@@ -10,9 +11,7 @@ export interface Needs {
   readonly aliases: ReadonlyArray<string>
 }
 
-/** These built-ins run whichever agent a model names. */
-const runsAnyAgent = ({ builtin, name }: Feature): boolean =>
-  builtin && /^run-(agent|collaborator|worker)$/.test(name)
+const runsAnyAgent = ({ builtin, name }: Feature): boolean => builtin && delegatingTools.includes(name)
 
 const ownNeeds = (feature: Feature, names: CodeNames): Array<string> => {
   const script = names.functionOf(feature)

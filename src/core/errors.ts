@@ -1,4 +1,5 @@
 /** How a feature can fail. A binding's type lists only those of these that its feature can raise. */
+import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { Diagnostic } from "./finding.ts"
@@ -210,3 +211,6 @@ export const chainOf = (error: unknown): ReadonlyArray<unknown> => {
   }
   return [...chain]
 }
+
+export const tagOf = (error: unknown): string =>
+  Predicate.hasProperty(error, "_tag") ? String(error._tag) : "Error"

@@ -44,6 +44,10 @@ export const wholeText = (text: string): Result.Result<string, string> =>
     ? Result.succeed(text)
     : Result.fail(`character ${text.search(/\p{Cs}/u) + 1} is half a surrogate pair, which UTF-8 cannot hold`)
 
+/** A model's reply without the Markdown fence around it, which a stop string may have left open. */
+export const unfenced = (reply: string): string =>
+  reply.trim().replace(/^```\w*\r?\n(.*?)(?:\r?\n```)?$/s, "$1")
+
 /** The same for JSON data that differs only in the order of its keys. */
 export const canonicalJson = (data: unknown): string =>
   JSON.stringify(data, (_, member: unknown) =>

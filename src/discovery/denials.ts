@@ -9,6 +9,7 @@ import type { McpFile } from "./mcp-file.ts"
 import { afterServer, isSameName, namesTool } from "./server-rules.ts"
 import {
   aliasedBy,
+  delegatingTools,
   onServer,
   readingTools,
   skillToolNames,
@@ -27,10 +28,7 @@ export interface Scope {
 const namesFeature = (rule: string, tool: string, { winners, meant }: Scope): boolean => {
   if (rule === "*") return true
   if (/^skills?$/i.test(rule) && skillToolNames.includes(tool)) return true
-  if (
-    delegates(rule) &&
-    (/^run-(agent|worker|collaborator)$/.test(tool) || findTool(winners, tool)?.file.kind === "agent")
-  )
+  if (delegates(rule) && (delegatingTools.includes(tool) || findTool(winners, tool)?.file.kind === "agent"))
     return true
   const names = [rule, meant(rule), meant(rule.toLowerCase()), ...(aliasedBy(rule) ?? [])]
   return names.some((name) => plainKey(name) === plainKey(tool))

@@ -38,3 +38,6 @@ export const onServer = (name: string): { readonly server: string; readonly tool
   const [, server = name, tool] = /^mcp__(.+?)(?:__(.+))?$/i.exec(name) ?? /^(.+)\/([^/]+)$/.exec(name) ?? []
   return { server, tool: tool === "*" ? undefined : tool }
 }
+
+/** These built-ins run another agent, which no list names. */
+export const delegatingTools: ReadonlyArray<string> = ["run-agent", "run-worker", "run-collaborator"]

@@ -35,12 +35,10 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
   const visitSteps = (workflow: Feature, path: string, trail: ReadonlyArray<string>): void => {
     const recorded = history.get(entryKeys.slots(workflow, "steps"), "Slots")?.slots ?? []
     const alignment = align(stepsOf(workflow, "steps"), recorded, catalog)
+    const roundsOf = Map.groupBy(history.childrenOf(path), (child) => child.replace(/(~\d+)+$/, ""))
     for (const slot of alignment.slotOf.values()) {
       const doubt = namedBy(redo, slot.label) ? undefined : doubtAbout(slot, alignment, path, history)
-      const own = pathTo(path, slot.slot)
-      const rounds = [...history.childrenOf(path)].filter(
-        (child) => child === own || child.startsWith(`${own}~`),
-      )
+      const rounds = roundsOf.get(pathTo(path, slot.slot)) ?? []
       for (const round of rounds) visit(round, trail, false)
       if (rounds.length === 0) add([...trail, slot.label], doubt ? "stop" : "run", doubt ?? "it has not run")
     }

@@ -2,7 +2,7 @@
 import { identity } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import { toData } from "../core/data.ts"
-import { chainOf } from "../core/errors.ts"
+import { chainOf, tagOf } from "../core/errors.ts"
 import { type KeyPath, showPath } from "../core/finding.ts"
 import type { ToolCall } from "../core/message.ts"
 import { mapPlain, own } from "../core/plain.ts"
@@ -83,9 +83,6 @@ const isAttempted = (wanted: WantedCall, { attempts }: Observed): boolean =>
 
 const showCall = ({ name, args }: WantedCall): string =>
   Object.keys(args).length > 0 ? `${name} with ${brief(asData(args))}` : name
-
-export const tagOf = (error: unknown): string =>
-  Predicate.hasProperty(error, "_tag") ? String(error._tag) : "Error"
 
 export const missedError = (wanted: string | undefined, { error }: Observed): Array<string> => {
   if (error === undefined) return wanted ? [`it did not fail with ${wanted}`] : []

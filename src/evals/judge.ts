@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { substanceOf } from "../core/result.ts"
-import { messageOf, showValue } from "../core/text.ts"
+import { messageOf, showValue, unfenced } from "../core/text.ts"
 import type { Judge } from "../definition/eval.ts"
 import { type Catalog, lookUp } from "../discovery/catalog.ts"
 import { type judgeDefaults, verdictFields } from "../discovery/evals/expected.ts"
@@ -28,8 +28,8 @@ const verdictIn = (said: unknown): boolean | undefined => {
     return verdictIn(verdictFields.map((name) => said[name]).find(Predicate.isNotUndefined))
   if (!Predicate.isString(said)) return undefined
   const match = opening.exec(
-    said
-      .replace(/^\s*```\w*|[*_#"'`{]/g, "")
+    unfenced(said)
+      .replace(/[*_#"'`{]/g, "")
       .trim()
       .replace(label, ""),
   )

@@ -3,7 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Predicate from "effect/Predicate"
+import { tagOf } from "../core/errors.ts"
 import type { EventOf, Happening, Listener } from "../core/events.ts"
 import { messageOf } from "../core/text.ts"
 import { type Call, emit } from "./call.ts"
@@ -37,7 +37,7 @@ let calls = 0
 export const subcall = (outer: Call): Call => ({ ...outer, id: `${idPrefix}-${++calls}`, parentId: outer.id })
 
 export const describeFailure = (error: unknown, { catalog }: Call): EventOf<"Retry">["error"] => ({
-  tag: Predicate.hasProperty(error, "_tag") ? String(error._tag) : "Error",
+  tag: tagOf(error),
   message: catalog.config.secrets.redact(messageOf(error)),
 })
 

@@ -10,7 +10,7 @@ import { imageUrl } from "./images.ts"
 import type { ModelRequest, ToolSpec } from "./model.ts"
 import type { Quirks } from "./quirks.ts"
 import { strictForm, withAllParts } from "./schemas.ts"
-import { argumentsJson, plainId, resultText, tidy, withoutCalls } from "./tidy.ts"
+import { argumentsJson, plainId, resultText, tidyTurns } from "./tidy.ts"
 
 /** How one server wants its messages. */
 export interface Dialect {
@@ -113,10 +113,8 @@ export const requestBody = (
   const withheld = needsTools ? (request.withheld ?? []) : []
   const messages: Array<object> =
     system === undefined ? [] : [{ role: "system", content: system.toWellFormed() }]
-  for (const turn of turns)
-    messages.push(
-      ...onTheWire(needsTools && withheld.length === 0 ? withoutCalls(tidy(turn)) : tidy(turn), dialect),
-    )
+  for (const turn of tidyTurns(turns, !needsTools || withheld.length > 0))
+    messages.push(...onTheWire(turn, dialect))
   if (prefill) messages.push({ role: "assistant", content: prefill })
   const body = {
     model,

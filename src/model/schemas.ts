@@ -6,7 +6,7 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { textOf } from "../core/message.ts"
 import { readJson } from "../core/numerals.ts"
-import { parseJson } from "../core/text.ts"
+import { parseJson, unfenced } from "../core/text.ts"
 import { type JsonSchema, mapHeld, objectSchema } from "../schema/json-schema.ts"
 import type { Completion, ModelRequest, OnDelta } from "./model.ts"
 
@@ -78,7 +78,7 @@ const wrapped = memoize((schema: JsonSchema) => objectSchema([{ name: rootKey, r
 
 /** A server that does not enforce the schema lets the object be fenced, or have more fields, or be left out. */
 const unwrapped = (said: string, { type }: JsonSchema): string => {
-  const json = said.trim().replace(/^```\w*\r?\n(.*)\n```$/s, "$1")
+  const json = unfenced(said)
   // `readJson` alone would take a NaN, which is written again as null.
   const value = Result.getOrUndefined(
     Result.flatMap(parseJson(json), () => readJson(json, ({ digits }) => JSON.rawJSON(digits))),

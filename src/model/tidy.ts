@@ -65,7 +65,11 @@ const inWords = (part: Part): Array<Part> => {
 }
 
 /** With calls and results as plain text, for a request that has no tools. */
-export const withoutCalls = (message: Message): Message =>
+const withoutCalls = (message: Message): Message =>
   message.parts.some(({ _tag }) => _tag === "ToolCall" || _tag === "ToolResult")
     ? { role: message.role === "tool" ? "user" : message.role, parts: message.parts.flatMap(inWords) }
     : message
+
+/** Given no tools, some providers drop the earlier calls with their results, and others refuse them. */
+export const tidyTurns = (turns: ReadonlyArray<Message>, keepsCalls: boolean): Array<Message> =>
+  turns.map((turn) => (keepsCalls ? tidy(turn) : withoutCalls(tidy(turn))))

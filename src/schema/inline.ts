@@ -1,4 +1,5 @@
 /** Puts what each `$ref` names in its place, so that types and defaults can be told. A recursive one stays. */
+import * as JsonPointer from "effect/JsonPointer"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { valueAt } from "./decode.ts"
@@ -11,13 +12,7 @@ const targetOf = (root: unknown, pointer: string): unknown =>
   /^#\/(\$defs|definitions)\//.test(pointer)
     ? Result.getOrUndefined(
         Result.try(() =>
-          valueAt(
-            root,
-            decodeURIComponent(pointer)
-              .split("/")
-              .slice(1)
-              .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~")),
-          ),
+          valueAt(root, decodeURIComponent(pointer).split("/").slice(1).map(JsonPointer.unescapeToken)),
         ),
       )
     : undefined

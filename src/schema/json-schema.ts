@@ -1,4 +1,5 @@
 /** The JSON Schema keywords that files may use for arguments and outputs. Each is enforced, or is a label. They are those of 2020-12. */
+import * as JsonPointer from "effect/JsonPointer"
 import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
@@ -132,7 +133,7 @@ export const mapHeld = (
 const asProperty = (name: string, schema: unknown): unknown => {
   if (!Predicate.isObject(schema) || schema.$id !== undefined) return schema
   const { $ref, $schema: _, ...moved } = mapHeld(schema, (held) => asProperty(name, held))
-  const home = `#/properties/${encodeURIComponent(name.replaceAll("~", "~0").replaceAll("/", "~1"))}`
+  const home = `#/properties/${encodeURIComponent(JsonPointer.escapeToken(name))}`
   return Predicate.isString($ref) ? { ...moved, $ref: $ref.replace(/^#(?=\/|$)/, () => home) } : moved
 }
 

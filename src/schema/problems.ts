@@ -1,5 +1,6 @@
 /** The validator's errors, in words that a person or a model can act on. */
 import type { OutputUnit } from "@cfworker/json-schema"
+import * as JsonPointer from "effect/JsonPointer"
 import * as Predicate from "effect/Predicate"
 import { type KeyPath, showPath } from "../core/finding.ts"
 import { briefly, valueAt } from "./decode.ts"
@@ -9,7 +10,7 @@ const pathOf = (pointer: string, root: unknown): KeyPath =>
   pointer
     .split("/")
     .slice(1)
-    .map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"))
+    .map((key) => JsonPointer.unescapeToken(decodeURI(key)))
     .reduce<KeyPath>((path, key) => [...path, Array.isArray(valueAt(root, path)) ? Number(key) : key], [])
 
 /** These only lead to the errors after them. */

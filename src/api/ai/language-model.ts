@@ -16,7 +16,7 @@ import type { ModelReply, ModelRequest, ModelShape, OnDelta } from "../../model/
 import { type Metadata, metadataFor, PartsAssembler } from "../../model/parts.ts"
 import { imagesAfter } from "../../model/request.ts"
 import { retryingReply } from "../../model/retry.ts"
-import { argumentsJson, resultText, tidy, withoutCalls } from "../../model/tidy.ts"
+import { argumentsJson, resultText, tidyTurns } from "../../model/tidy.ts"
 import { dynamicTool } from "./toolkit.ts"
 
 const by = "effect"
@@ -58,7 +58,7 @@ const toPrompt = (message: Message): Array<Prompt.MessageEncoded> => {
 
 const promptOf = ({ system, turns, prefill, tools }: ModelRequest): Array<Prompt.MessageEncoded> => [
   ...(system === undefined ? [] : [{ role: "system", content: system } as const]),
-  ...turns.flatMap((turn) => toPrompt(tools.length > 0 ? tidy(turn) : withoutCalls(tidy(turn)))),
+  ...tidyTurns(turns, tools.length > 0).flatMap(toPrompt),
   ...(prefill ? toPrompt(assistantMessage(prefill)) : []),
 ]
 

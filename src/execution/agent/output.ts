@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Result from "effect/Result"
 import * as Struct from "effect/Struct"
+import { unfenced } from "../../core/text.ts"
 import type { Codec, Settled } from "../../schema/codec.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
 import { conform, conformText } from "../../schema/validate.ts"
@@ -39,7 +40,6 @@ export const readOutput = (
   text: string,
   prefill = "",
 ): Result.Result<unknown, string> => {
-  const unfenced = (reply: string): string => reply.trim().replace(/^```\w*\r?\n(.*?)(?:\r?\n```)?$/s, "$1")
   // A constrained server writes a string as JSON, quotes and all.
   const reading = schema.type === "string" ? { anyOf: [schema] } : schema
   const quoted =

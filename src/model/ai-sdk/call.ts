@@ -22,7 +22,7 @@ import { imageBytes } from "../images.ts"
 import type { ModelRequest } from "../model.ts"
 import { metadataFor } from "../parts.ts"
 import { strictForm, withAllParts } from "../schemas.ts"
-import { argumentsJson, resultText, tidy, withoutCalls } from "../tidy.ts"
+import { argumentsJson, resultText, tidyTurns } from "../tidy.ts"
 
 type Model = Pick<LanguageModelV4, "provider" | "modelId">
 
@@ -103,12 +103,10 @@ const promptOf = (
   { system, turns, prefill, tools }: ModelRequest,
   model: Model,
 ): Array<LanguageModelV4Message> => {
-  // Given no tools, some providers drop the earlier calls with their results, and others refuse them.
-  const sent = turns.map((turn) => (tools.length > 0 ? tidy(turn) : withoutCalls(tidy(turn))))
   const providerOptions = cacheMarkFor(model)
   const messages: Array<LanguageModelV4Message> = [
     ...(system === undefined ? [] : [{ role: "system", content: system.toWellFormed() } as const]),
-    ...sent.map((turn) => toPrompt(turn, nameOf(model))),
+    ...tidyTurns(turns, tools.length > 0).map((turn) => toPrompt(turn, nameOf(model))),
   ]
   // Writing to the cache costs extra, which a lone question would never earn back.
   const mayGoOn = tools.length > 0 || turns.length > 1
