@@ -10,7 +10,7 @@ import { Answers } from "../execution/question.ts"
 import { McpClients } from "../execution/services.ts"
 import { startOutcome } from "../execution/start.ts"
 import { Threads } from "../execution/threads.ts"
-import { Model, type ModelRequest } from "../model/model.ts"
+import { Model, type ModelRequest, withoutWindow } from "../model/model.ts"
 import { Skills } from "../skills/service.ts"
 import type { Launch } from "./launch.ts"
 import { inert, note, paint, print, printJson } from "./output.ts"
@@ -96,8 +96,7 @@ export const dryRun: (launch: Launch) => Running<void, unknown> = Effect.fnUntra
     if (json) yield* printJson({ request: null, obstacle: reached })
     return yield* failure(`No request of ${feature.name} can be shown: ${reached}.`)
   }
-  const { window: _, ...whole } = reached
-  const request: ModelRequest = JSON.parse(secrets.redact(showJson(whole)))
+  const request: ModelRequest = JSON.parse(secrets.redact(showJson(withoutWindow(reached))))
   if (json) return yield* printJson({ request, caveats: [...caveats] })
   yield* note(paint("dim", inert(`The first request, of agent ${request.agent}. Nothing is sent.`)))
   yield* print(describePassages(requestReader()(request, 1), ""))

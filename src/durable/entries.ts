@@ -71,7 +71,8 @@ export const RunEntry = Schema.TaggedUnion({
   Slots: { slots: Schema.Array(Slot) },
   /** Asked for on one machine, to be begun on another. */
   Redo: { redo: Redo },
-  Value: { value: Schema.String },
+  /** One that is `lasting` stays when the work around it is redone afresh. */
+  Value: { value: Schema.String, lasting: Schema.optional(Schema.Boolean) },
   Flag: {},
 })
 export type RunEntry = typeof RunEntry.Type

@@ -12,7 +12,7 @@ import { resolveSettings } from "../execution/agent/settings.ts"
 import { HandedOn } from "../execution/edge/arguments.ts"
 import type { CodeCall, Work } from "../execution/journal.ts"
 import type { Options } from "../execution/options.ts"
-import type { ModelRequest } from "../model/model.ts"
+import { type ModelRequest, withoutWindow } from "../model/model.ts"
 import { digest } from "../platform/digest.ts"
 import { pack, type Packing } from "./codec.ts"
 import { lostBehind } from "./lost.ts"
@@ -99,7 +99,8 @@ export class InputDigests {
     }
   }
 
-  ofTurn({ turns, tools, system, withheld: _, window: __, ...settings }: ModelRequest): string {
+  ofTurn(request: ModelRequest): string {
+    const { turns, tools, system, withheld: _, ...settings } = withoutWindow(request)
     return this.of([this.#outline([system, ...turns], true), this.#outline(tools, true), settings])
   }
 

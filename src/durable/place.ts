@@ -126,11 +126,11 @@ export class RecordedPlace implements Place {
     return this.#inner(pathTo(this.#position.path, name))
   }
 
-  kept(name: string): Kept {
+  kept(name: string, lasting?: true): Kept {
     const key = pathTo(this.#position.path, name)
     return {
       text: this.#history.get(key, "Value")?.value,
-      write: (value) => this.#session.ledger.put(key, { _tag: "Value", value }),
+      write: (value) => this.#session.ledger.put(key, { _tag: "Value", value, lasting }),
     }
   }
 

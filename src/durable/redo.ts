@@ -101,7 +101,8 @@ export const settleRedo = (
     for (const [key, inner] of differs ? questioned(ledger.history, path, -1) : []) ledger.put(key, inner)
     return settle({ ...bare, redone: redone + Number(result !== undefined), restarted: entry.restarted })
   }
-  for (const [key] of ledger.history.within(path)) ledger.put(key, undefined)
+  for (const [key, inner] of ledger.history.within(path))
+    if (inner._tag !== "Value" || !inner.lasting) ledger.put(key, undefined)
   return settle({ ...bare, redone: redone + 1, restarted: restarted + 1 })
 }
 

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import type { EventOf, Listener, RunEvent } from "../core/events.ts"
 import { isPlainObject } from "../core/plain.ts"
 import { Usage } from "../core/result.ts"
-import type { ModelRequest } from "../model/model.ts"
+import { type ModelRequest, withoutWindow } from "../model/model.ts"
 import { entryKeys } from "./entries.ts"
 import type { Ledger } from "./ledger.ts"
 import { Repeated } from "./parts.ts"
@@ -120,11 +120,11 @@ export class Timeline {
     this.#calls.set(callId, { line, shown: line })
   }
 
-  #request(line: Line, { window: _, ...request }: ModelRequest): void {
+  #request(line: Line, request: ModelRequest): void {
     const agent = this.#calls.get(line.parentId)
     const repeated = agent ? (agent.turns ??= this.repeated()) : this.repeated()
     line.given = this.#ledger.save({
-      ...request,
+      ...withoutWindow(request),
       system: repeated.at("system", request.system),
       tools: repeated.at("tools", request.tools),
       turns: request.turns.map((message, i) => repeated.at(i, message)),

@@ -80,7 +80,8 @@ export interface Place {
   /** Whether there is finished work here or within, which is to be kept. */
   readonly hasHistory: () => boolean
 
-  readonly kept: (name: string) => Kept
+  /** One that is `lasting` outlasts a redo too. */
+  readonly kept: (name: string, lasting?: true) => Kept
   readonly child: (name: string) => Place
   /** The place of each of a workflow's steps, or of an agent's hook's. */
   readonly steps: (owner: Feature, list: StepList) => PlaceOf

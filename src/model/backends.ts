@@ -8,10 +8,11 @@ import { isHttpUrl } from "../definition/config-file.ts"
 import { expandEnvironment, fromEnvironment } from "../definition/environment.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { lazyImport } from "../platform/lazy.ts"
-import type { Completion, ModelRequest, ModelShape, OnDelta } from "./model.ts"
+import { type Completion, type ModelRequest, type ModelShape, type OnDelta, smallestWindow } from "./model.ts"
 import { overflowIn } from "./overflow.ts"
 import { listedWindow, withCost } from "./prices.ts"
 import { whileUnseen } from "./retry.ts"
+import { bytesOfRequest, usualTokensPerByte } from "./size.ts"
 import type { Transport } from "./transport.ts"
 
 const transports = lazyImport(() => import("./transport.ts"))
@@ -37,6 +38,18 @@ const byName = <A, E>(
 /** Another backend would refuse a faulty request too, and a faulty config must be seen. */
 const isUnavailable = (error: unknown): error is HttpError =>
   error instanceof HttpError && error.reason !== "BadRequest" && error.reason !== "Misconfigured"
+
+/**
+ * A request was fitted to the first backend's window, and a server may cut what is too long without a word. So it is
+ * refused here as a server would, and its agent sends a shorter one.
+ */
+const refusalOf = (request: ModelRequest, fittedTo = Infinity): HttpError | undefined => {
+  const { backend, window = Infinity } = request
+  const tokens = window < fittedTo ? Math.ceil(bytesOfRequest(request) * usualTokensPerByte) : 0
+  if (tokens <= window) return undefined
+  const message = `The request has ${tokens} tokens or so, and the fallback "${backend}" has a context window of ${window}`
+  return new HttpError({ reason: "BadRequest", message })
+}
 
 /** A server that could not tell its window may since have loaded its model. */
 const askAgainMillis = 30_000
@@ -148,10 +161,14 @@ export const makeBackends = (
               const warned = Effect.logWarning(
                 `Asking "${backend}" instead. ${error.message.split("\n", 1)[0]}`,
               )
-              const instead = completeOn(
-                { ...request, backend, model: fromEnvironment(model), window: contextWindow },
-                pass,
-              ).pipe(Effect.map((reply) => ({ ...reply, fallback: backend })))
+              const window = smallestWindow(request.ctx, contextWindow)
+              const passed = { ...request, backend, model: fromEnvironment(model), window }
+              const refusal = refusalOf(passed, request.window)
+              if (refusal) return Effect.fail(refusal)
+              const instead = Effect.map(completeOn(passed, pass), (reply) => ({
+                ...reply,
+                fallback: backend,
+              }))
               return Effect.mapError(Effect.andThen(warned, instead), (next) =>
                 next._tag === "HttpError" && next.reason === "Misconfigured"
                   ? misconfigured(`${next.message}\nIt was the fallback after: ${error.message}`)

@@ -30,6 +30,8 @@ export interface ModelRequest {
   readonly withheld?: ReadonlyArray<ToolSpec> | undefined
   /** The window in tokens, where the config or the agent sets one. */
   readonly window?: number | undefined
+  /** The window that the agent itself sets, which holds on any backend. */
+  readonly ctx?: number | undefined
   readonly params: Named
   /** The schema that the reply is constrained to. */
   readonly format: JsonSchema | undefined
@@ -74,3 +76,12 @@ export class Model extends Context.Service<Model, ModelShape>()("featuresmith/Mo
 
 export type Completion = Effect.Effect<ModelReply, HttpError | LimitExceeded>
 export type OnDelta = ((delta: Delta) => void) | undefined
+
+/** The smallest of those that are set. */
+export const smallestWindow = (...windows: ReadonlyArray<number | undefined>): number | undefined => {
+  const window = Math.min(...windows.map((each) => each || Infinity))
+  return Number.isFinite(window) ? window : undefined
+}
+
+/** What the model is asked, apart from how much room it is given. */
+export const withoutWindow = ({ window: _, ctx: __, ...request }: ModelRequest): ModelRequest => request

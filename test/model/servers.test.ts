@@ -1,5 +1,5 @@
 import { Clock, Duration, Effect, Logger, Stream } from "effect"
-import { Features } from "featuresmith"
+import { assistantMessage, Features, userMessage } from "featuresmith"
 import { once } from "node:events"
 import { createServer, request as forward } from "node:http"
 import type { AddressInfo } from "node:net"
@@ -7,6 +7,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { type Answer, calls, delta, modelServer, says, status, toolResults } from "../support/model-server.ts"
 import { js, type Project, project } from "../support/project.ts"
 import { anthropic, withProviders } from "../support/providers.ts"
+import { tokensIn } from "../support/window.ts"
 
 type Script = Parameters<typeof modelServer>[0]
 
@@ -541,6 +542,31 @@ describe("a fallback", () => {
       const error = await use(Effect.flip(Stream.runDrain(Features.events(Features.run("a", ["go"])))))
       expect([error._tag, spare.requests]).toEqual(["HttpError", []])
     }
+  })
+
+  it("keeps to the agent's ctx, and not to the first backend's window", async () => {
+    const [main, spare] = [await modelServer([status(503)]), await modelServer([[{}]])]
+    const config = main.config(
+      "retries: 0, contextWindow: 4096, fallback: spare",
+      `  spare: { url: "${spare.url}", type: ollama, model: m, retries: 0 }`,
+    )
+    await runner(project({ ...config, ...files("ctx: 8192") })).fail()
+    expect(spare.requests[0].options.num_ctx).toBe(8192)
+  })
+
+  it("is sent a view that fits its own, smaller window", async () => {
+    const [main, spare] = [await modelServer([status(503)]), await modelServer(["spare"])]
+    const config = main.config(
+      "retries: 0, fallback: spare",
+      `  spare: { url: "${spare.url}", contextWindow: 2048 }`,
+    )
+    const { use } = runner(project({ ...config, ...files("") }))
+    const history = Array.from({ length: 8 }, () => [
+      userMessage("word ".repeat(400)),
+      assistantMessage("Noted."),
+    ])
+    expect(await use(Features.run("a", ["go"], { history: history.flat() }))).toMatchObject({ text: "spare" })
+    expect(Math.max(...spare.requests.map(tokensIn))).toBeLessThan(2048)
   })
 
   it("fails with its own error when it is down too", async () => {

@@ -6,10 +6,10 @@ import { partsTagged, textOf } from "../../core/message.ts"
 import { noStats } from "../../core/result.ts"
 import { Model, type ModelReply, type ModelRequest, type OnDelta } from "../../model/model.ts"
 import { type Overflow, overflowIn } from "../../model/overflow.ts"
+import { bytesOf, bytesOfRequest, usualTokensPerByte } from "../../model/size.ts"
 import { type Call, emit, type Running } from "../call.ts"
 import { remembered, whenReady } from "../journal.ts"
 import { observed } from "../observe.ts"
-import { bytesOf, bytesOfRequest, usualTokensPerByte } from "./size.ts"
 
 export const overflowOf = (error: unknown): Overflow | undefined =>
   error instanceof HttpError && (error.reason === "BadRequest" || error.reason === "ServerError")

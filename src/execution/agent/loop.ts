@@ -20,10 +20,10 @@ import {
 import { addUsage, InferenceResult, noStats, type Usage } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
 import type { Agent, Feature } from "../../definition/feature.ts"
-import type { ModelRequest } from "../../model/model.ts"
+import { type ModelRequest, smallestWindow } from "../../model/model.ts"
 import type { Settled } from "../../schema/codec.ts"
 import type { JsonSchema } from "../../schema/json-schema.ts"
-import { type Call, emit, type RunServices } from "../call.ts"
+import { type Call, emit, type Running, type RunServices } from "../call.ts"
 import { atChild } from "../journal.ts"
 import type { Meter } from "../meter.ts"
 import type { Options } from "../options.ts"
@@ -44,6 +44,8 @@ export interface Conversation {
   readonly opening: Opening
   /** Begins by ending with the user's message, and is extended after each turn. */
   readonly transcript: { history: ReadonlyArray<Message> }
+  /** Is given the conversation so far whenever a tool has ended, also within a round. */
+  readonly onWork: ((history: ReadonlyArray<Message>) => Running<void, never>) | undefined
   readonly toolbox: Equipment
   /** Counts this agent's own turns. The call's meter counts its subagents'. */
   readonly meter: Meter | undefined
@@ -64,28 +66,14 @@ interface Said extends Settled {
   readonly value: InferenceResult
 }
 
-/** The smallest of the agent's, Ollama's `num_ctx` and the backend's. */
-const configuredWindow = (
-  { ctx = Infinity }: Agent,
-  { backend, params }: Settings,
-  { catalog }: Call,
-): number | undefined => {
-  const window = Math.min(
-    ctx,
-    Number(params.num_ctx) || Infinity,
-    catalog.config.backends.get(backend)?.contextWindow ?? Infinity,
-  )
-  return Number.isFinite(window) ? window : undefined
-}
-
 export const converse: (
   conversation: Conversation,
   call: Call,
 ) => Effect.Effect<Said, FeatureError, RunServices | Scope.Scope> = Effect.fnUntraced(
   function* (conversation, call) {
-    const { agent, settings, opening, transcript, toolOptions, output, meter } = conversation
+    const { agent, settings, opening, transcript, onWork, toolOptions, output, meter } = conversation
     let { toolbox } = conversation
-    const { limits, secrets } = call.catalog.config
+    const { backends, limits, secrets } = call.catalog.config
     const demand =
       output &&
       `Your final answer must be JSON that fits this JSON Schema, and nothing else:\n${asText(output)}`
@@ -93,7 +81,8 @@ export const converse: (
     let { history } = transcript
     let usage: Usage | undefined
     const window = new Window(settings, history)
-    const configured = configuredWindow(agent, settings, call)
+    const ctx = smallestWindow(agent.ctx, Number(settings.params.num_ctx))
+    const configured = smallestWindow(ctx, backends.get(settings.backend)?.contextWindow)
     const recall =
       toolbox.tools.size > 0
         ? recallTool(wireName("recall", toolbox.tools), () => window.pageSize)
@@ -125,6 +114,7 @@ export const converse: (
         ...(constrained && toolbox.tools.size > 0 && { withheld: toolbox.offered(history) }),
         format: constrained ? output : undefined,
         window: configured,
+        ctx,
       }
       const layout = {
         before: opening.shots,
@@ -188,7 +178,12 @@ export const converse: (
         }
         const parts = repeats.note(
           toolCalls,
-          yield* runToolCalls(toolCalls, { ...toolbox, spare: recall }, round),
+          yield* runToolCalls(
+            toolCalls,
+            { ...toolbox, spare: recall },
+            round,
+            onWork && ((parts) => onWork([...history, message, { role: "tool", parts }])),
+          ),
         )
         rejected = []
         extend(said(), { role: "tool", parts })

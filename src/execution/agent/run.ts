@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { invalidInput } from "../../core/errors.ts"
-import { userMessage } from "../../core/message.ts"
+import { type Message, userMessage } from "../../core/message.ts"
 import type { Named } from "../../core/plain.ts"
 import { isInferenceResult } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
@@ -21,7 +21,7 @@ import { Meter } from "../meter.ts"
 import type { Options } from "../options.ts"
 import type { StepsOutcome } from "../workflow/run.ts"
 import { equip } from "./equip.ts"
-import { converse } from "./loop.ts"
+import { type Conversation, converse } from "./loop.ts"
 import { asOffered } from "./offered.ts"
 import { forkOf, openingOf, resolveVariables } from "./prompt.ts"
 import { isSetting, optionsForTools, resolveSettings } from "./settings.ts"
@@ -115,24 +115,33 @@ export const runAgent: Executor<Agent> = Effect.fnUntraced(function* (agent, { n
   const thread =
     outer.thread === undefined ? undefined : yield* (yield* threads).openThread(outer.thread, agent, call)
   const task = userMessage(opening.user, [images ?? []].flat().map(asText))
-  const transcript = { history: [...(thread?.earlier ?? options.history ?? []), task] }
+  const transcript: Conversation["transcript"] = {
+    history: [...(thread?.earlier ?? options.history ?? []), task],
+  }
 
+  // A tool that has run is part of the thread even if the process dies next, or the next call might run it again.
+  const onWork =
+    thread &&
+    ((history: ReadonlyArray<Message>) => {
+      transcript.history = history
+      return Effect.ignore(thread.save(history, false))
+    })
   const conversation = {
     agent,
     settings,
     opening,
     transcript,
+    onWork,
     toolbox,
     toolOptions,
     output: grammar.success,
     meter: outer.meter,
   }
   const talk = converse(conversation, call)
-  // A tool that has run is part of the thread even if no answer follows, or the next call might run it again.
-  // So is a message whose recorded run has come to wait.
+  // A call that fails leaves its work in the thread, and one whose recorded run has come to wait its message.
   const saveWork = (cause: Cause.Cause<unknown>) =>
-    thread && (transcript.history.at(-1) !== task || (call.place?.runId && Cause.hasInterruptsOnly(cause)))
-      ? Effect.ignore(thread.save(transcript.history, false))
+    onWork && (transcript.history.at(-1) !== task || (call.place?.runId && Cause.hasInterruptsOnly(cause)))
+      ? onWork(transcript.history)
       : Effect.void
   const { value: result, decoded } = yield* thread
     ? Effect.tap(Effect.onError(talk, saveWork), () => thread.save(transcript.history, true))

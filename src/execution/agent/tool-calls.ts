@@ -89,14 +89,41 @@ const answer = (toolCall: ToolCall, { tools, spare }: Toolbox, outer: Call): Run
   })
 }
 
+type Run = (toolCall: ToolCall) => Running<ToolResult, Fatal>
+type OnProgress = (results: Array<ToolResult>) => Running<void, never>
+
+const unfinished = ({ id, name }: ToolCall): ToolResult => ({
+  _tag: "ToolResult",
+  id,
+  name,
+  result: failure(name, "it has given no result, and may or may not have run"),
+  failed: true,
+})
+
+/** As each call ends, gives a result for every call, since servers refuse one that has none. */
+const reporting = (run: Run, toolCalls: ReadonlyArray<ToolCall>, onProgress: OnProgress): Run => {
+  const results = toolCalls.map(unfinished)
+  const report = Effect.suspend(() => onProgress([...results]))
+  return (toolCall) =>
+    Effect.tap(
+      Effect.tapError(run(toolCall), () => report),
+      (result) => {
+        results[toolCalls.indexOf(toolCall)] = result
+        return report
+      },
+    )
+}
+
 /** Calls that may overlap run together, then the others in turn. Results keep the order of the calls. */
 export const runToolCalls = (
   toolCalls: ReadonlyArray<ToolCall>,
   toolbox: Toolbox,
   call: Call,
+  onProgress: OnProgress | undefined,
 ): Running<Array<ToolResult>, Fatal> => {
-  const run = (toolCall: ToolCall) =>
+  const answered: Run = (toolCall) =>
     answer(toolCall, toolbox, atChild(call, String(toolCalls.indexOf(toolCall))))
+  const run = onProgress ? reporting(answered, toolCalls, onProgress) : answered
   const overlapping = toolCalls.filter(({ name }) => toolbox.tools.get(name)?.parallel)
   if (overlapping.length === 0 || toolCalls.length === 1) return Effect.forEach(toolCalls, run)
   return Effect.flatMap(Effect.forEach(overlapping, run, { concurrency: "unbounded" }), (done) =>

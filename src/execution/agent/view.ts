@@ -119,7 +119,8 @@ export const builtInPolicy: Policy = Effect.fnUntraced(function* (crowding) {
   const { history, room, tokensOf, memo, summarise } = crowding
   const share = (plan: Plan): number => tokensOf(viewOf(plan, crowding)) / room
   const chosen = (plan: Plan) => ({ turns: viewOf(plan, crowding), memo: plan })
-  const earlier = isPlan(memo) && memo.summarised < history.length ? memo : undefined
+  // An exchange of a thread may have grown since, so that the plan would part a call from its result.
+  const earlier = isPlan(memo) && (history[memo.summarised]?.role ?? "tool") !== "tool" ? memo : undefined
   if (earlier && share(earlier) <= 1) return chosen(earlier)
 
   const tokensPerCharacter = tokensOf([userMessage("x".repeat(4000))]) / 4000

@@ -8,13 +8,13 @@ import type { Message } from "../../core/message.ts"
 import { messageOf } from "../../core/text.ts"
 import { Model, type ModelReply, type ModelRequest, type OnDelta, type ToolSpec } from "../../model/model.ts"
 import type { Overflow } from "../../model/overflow.ts"
+import { bytesOf, bytesOfRequest, usualTokensPerByte } from "../../model/size.ts"
 import { lazyImport } from "../../platform/lazy.ts"
 import { type Call, emit, type Running, type RunServices } from "../call.ts"
 import type { Meter } from "../meter.ts"
 import { describeFailure } from "../observe.ts"
 import { overflowOf, send } from "./ask.ts"
 import { ContextPolicy } from "./policy.ts"
-import { bytesOf, bytesOfRequest, usualTokensPerByte } from "./size.ts"
 
 const views = lazyImport(() => import("./view.ts"))
 const summaries = lazyImport(() => import("./summary.ts"))

@@ -1,8 +1,8 @@
 /** How large a request is, in bytes. Tokens are estimated from those. */
 import { memoize } from "effect/Function"
-import type { Message, Part } from "../../core/message.ts"
-import type { ModelRequest, ToolSpec } from "../../model/model.ts"
-import { argumentsJson, resultText } from "../../model/tidy.ts"
+import type { Message, Part } from "../core/message.ts"
+import type { ModelRequest, ToolSpec } from "./model.ts"
+import { argumentsJson, resultText } from "./tidy.ts"
 
 /** About a thousand tokens. */
 const imageBytes = 4000
