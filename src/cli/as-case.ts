@@ -37,8 +37,21 @@ const finalCalls = (steps: ReadonlyArray<RunStep>): Array<RunStep> => {
   return last ? from(last, true) : []
 }
 
-const outcomeOf = ({ status, errorTag, result }: RunStep): object => {
-  if (status === "failed") return { error: errorTag }
+/**
+ * A workflow fails with `StepError` whatever goes wrong, so a case that expected that would pass on any fault. Its
+ * message quotes that of its cause, though the record may have cut it.
+ */
+const causeOf = (failed: RunStep, inner: ReadonlyArray<RunStep>): RunStep =>
+  (failed.errorTag === "StepError" &&
+    inner.findLast(
+      ({ error, errorTag }) =>
+        errorTag !== "StepError" && error && failed.error?.includes(error.slice(0, 80)),
+    )) ||
+  failed
+
+const outcomeOf = (subject: RunStep, inner: ReadonlyArray<RunStep>): object => {
+  const { status, result } = subject
+  if (status === "failed") return { error: causeOf(subject, inner).errorTag }
   if (result === undefined) return {}
   return Predicate.isString(result) ? { text: { equals: result } } : { output: result }
 }
@@ -86,7 +99,7 @@ export const printCase = (run: RunDetail): Effect.Effect<void, Stop> => {
   const done = inner.filter((step) => step.status === "done")
   const loaded = done.filter((step) => readsSkills(step) && step.name === "load-skill")
   const expect = {
-    ...outcomeOf(subject),
+    ...outcomeOf(subject, inner),
     ...withoutEmpty({
       calls: [...new Set(done.filter(isCall).map(nameOfStep))],
       skills: [...new Set(loaded.map(({ input }) => asText(valueAt(input, ["name"]))))],

@@ -357,6 +357,20 @@ describe("runs show --as-case", () => {
     expect(p.lines("log")).toEqual(Array(2).fill(JSON.stringify(texts.map(String))))
   })
 
+  it("expects what made a workflow fail, and not just that a step did", async () => {
+    const { p } = await withModel(
+      {
+        "actions/fail.yml": "args: [sh, -c, exit 1]",
+        "agents/a.yml": agent(),
+        "workflows/inner.yml": "steps: [{ action: fail, catch: keep }, { agent: a, with: { prompt: x } }]",
+        "workflows/w.yml": "steps: [{ workflow: inner }]",
+      },
+      [status(401)],
+    )
+    await recorded(p, "w")
+    expect(await asEval(p, "workflow: w")).toContain("error: HttpError")
+  })
+
   it("expects the error of a failed run, and refuses what it cannot carry", async () => {
     const p = project({
       "actions/fail.yml": "args: [sh, -c, exit 1]",
