@@ -25,6 +25,8 @@ const migrations: Migrations = [
     "CREATE TABLE search (id INTEGER PRIMARY KEY, packed BLOB NOT NULL)",
     // The file that a name stood for when it was confirmed, from the project's folder.
     "CREATE TABLE home (skill TEXT PRIMARY KEY, path TEXT NOT NULL)",
+    // A digest of the skills' names and files that the homes were last compared with.
+    "CREATE TABLE layout (id INTEGER PRIMARY KEY, digest TEXT NOT NULL)",
   ],
 ]
 

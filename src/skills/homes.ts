@@ -1,9 +1,11 @@
 /** A skill's name changes when a namesake comes or goes. Its evidence stays with its file. */
 import * as Effect from "effect/Effect"
+import { memoize } from "effect/Function"
 import type { SqlError } from "effect/sql/SqlError"
 import { relative, resolve } from "node:path"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import { digest } from "../platform/digest.ts"
 import { onFirstUse } from "../platform/libraries.ts"
 import type { Sql } from "../platform/sqlite.ts"
 import { logChange } from "./evidence.ts"
@@ -22,9 +24,17 @@ const rename = (sql: Sql, from: string, to: string) =>
     (table) => sql`UPDATE OR REPLACE ${sql(table)} SET skill = ${to} WHERE skill = ${from}`,
   )
 
+const layoutOf = memoize(({ election }: Catalog) =>
+  digest(Array.from(election.winners.skill.values(), ({ file }) => `${file.name} ${file.path}`).join("\n")),
+)
+
 /** Files the evidence under the names that its skills have now. It belongs in a transaction. */
 export const followRenames: (sql: Sql, catalog: Catalog) => Effect.Effect<void, SqlError> = Effect.fnUntraced(
-  function* (sql, { config, election }) {
+  function* (sql, catalog) {
+    const layout = layoutOf(catalog)
+    if ((yield* sql`SELECT 1 FROM layout WHERE digest = ${layout}`).length > 0) return
+    yield* sql`REPLACE INTO layout VALUES (1, ${layout})`
+    const { config, election } = catalog
     const skills = election.winners.skill
     const byPath = onFirstUse(() => new Map(skills.values().map(({ file }) => [file.path, file.name])))
     const homes = yield* sql<{ skill: string; path: string }>`SELECT skill, path FROM home`
