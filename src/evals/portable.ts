@@ -1,5 +1,6 @@
 /** What a recording holds is the same wherever the project lies, and has none of its secrets. */
 import * as Redacted from "effect/Redacted"
+import { escape } from "effect/RegExp"
 import * as Result from "effect/Result"
 import { isAbsolute } from "node:path"
 import { asJson } from "../core/text.ts"
@@ -10,10 +11,20 @@ import { looksSecret } from "../discovery/secrets.ts"
 
 export interface Surroundings {
   /** Each as it is written within a JSON string. */
-  readonly placeholders: ReadonlyArray<readonly [placeholder: string, text: string]>
+  readonly placeholders: ReadonlyArray<readonly [placeholder: string, text: string, pattern?: RegExp]>
 }
 
 const inJson = (text: string): string => asJson(text).slice(1, -1)
+
+/** Without a slash after it, as `pwd` prints it, it must not be a part of another name. */
+const placeholdersOfFolder = (folder: string): Surroundings["placeholders"] => [
+  ["<project folder>/", `${folder}/`],
+  [
+    "<project folder>",
+    folder,
+    new RegExp(String.raw`(?<=[^\w.-]|\\[nrt])${escape(folder)}(?!\.?[\w-])`, "g"),
+  ],
+]
 
 /** The keys of the backends, and what they and the features' MCP servers are given from the environment. */
 export const surroundingsOf = (features: ReadonlyArray<Feature>, catalog: Catalog): Surroundings => {
@@ -41,13 +52,16 @@ export const surroundingsOf = (features: ReadonlyArray<Feature>, catalog: Catalo
       ...[...secrets.keys(), ...given].map(
         ([label, key]) => [inJson(`<secret of ${label}>`), inJson(key)] as const,
       ),
-      ...(directory.length > 1 ? [["<project folder>/", `${inJson(directory)}/`] as const] : []),
+      ...(directory.length > 1 ? placeholdersOfFolder(inJson(directory)) : []),
     ],
   }
 }
 
 export const portable = (value: unknown, { placeholders }: Surroundings): string =>
-  placeholders.reduce((json, [placeholder, text]) => json.replaceAll(text, () => placeholder), asJson(value))
+  placeholders.reduce(
+    (json, [placeholder, text, pattern]) => json.replaceAll(pattern ?? text, () => placeholder),
+    asJson(value),
+  )
 
 export const restored = (value: unknown, { placeholders }: Surroundings): unknown =>
   value &&

@@ -21,6 +21,9 @@ const Reply = Schema.Struct({ message: Message, finishReason: Schema.String, usa
 const isReply = Schema.is(Reply)
 const Failure = Schema.Union([HttpError, LimitExceeded])
 
+/** The length of a hidden result varies with that of the project's path, where it names one. */
+const withoutLength = (result: string): string => result.replace(/^\[\d+ (?=characters hidden[^\n]*\]$)/, "[")
+
 /** What a model reads of it. Ids and signatures come from its own earlier replies. */
 const linesOf = memoize(({ role, parts }: Message) =>
   parts.flatMap((part: Part): object | [] => {
@@ -29,7 +32,7 @@ const linesOf = memoize(({ role, parts }: Message) =>
     if (part._tag === "ToolCall") return { call: part.name, arguments: argumentsJson(part) }
     return part._tag === "Thinking"
       ? []
-      : { tool: part.name, result: resultText(part), images: part.images?.map(digest) }
+      : { tool: part.name, result: withoutLength(resultText(part)), images: part.images?.map(digest) }
   }),
 )
 

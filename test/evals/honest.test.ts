@@ -1,7 +1,7 @@
 import { type EvalOptions, runEval } from "featuresmith/testing"
 import { expect, it } from "vitest"
 import { agent, withModel } from "../support/agents.ts"
-import { modelServer, status } from "../support/model-server.ts"
+import { calls, modelServer, status, toolResults } from "../support/model-server.ts"
 import { js, type Project, project, sh } from "../support/project.ts"
 
 const promptOf = (body: any): string => body.messages.at(-1).content
@@ -110,4 +110,31 @@ it("does not take a fallback's reply for the model's, nor record too few trials"
   })
   expect([await statuses(p, { mode: "record" }), p.has(recording)]).toEqual([["errored", "errored"], false])
   await expect(run(p, { mode: "record", trials: 1 })).rejects.toThrow("could not be replayed")
+})
+
+it("replays in another folder, where a result that named the project's has been hidden", async () => {
+  const server = await modelServer((body) =>
+    toolResults(body).length < 4 ? calls(["where", { page: toolResults(body).length }]) : "done",
+  )
+  const filesIn = (folder: string) => ({
+    [`${folder}/featuresmith.yml`]: server.config()["featuresmith.yml"],
+    [`${folder}/features/agents/a.yml`]: agent("tools: [where]\nctx: 4096"),
+    [`${folder}/features/actions/where.yml`]: sh(
+      `echo $DIR/${folder}; yes lorem ipsum | head -400`,
+      "tool: { arguments: { page: { type: integer } } }",
+    ),
+    [`${folder}/features/evals/e.yml`]:
+      "agent: a\nallow: [where]\ncases: [{ input: go, expect: { text: done } }]",
+  })
+  const p = project({ ...filesIn("here"), ...filesIn("somewhere-else") })
+  await p.use(runEval("e", { mode: "record" }), { cwd: p.path("here") })
+  const recorded = p.read(`here/${recording}`)
+  expect([recorded.includes(p.dir), toolResults(server.requests.at(-1))[0]]).toEqual([
+    false,
+    expect.stringContaining("hidden"),
+  ])
+  p.write({ [`somewhere-else/${recording}`]: recorded })
+  expect(await p.use(runEval("e", { mode: "replay" }), { cwd: p.path("somewhere-else") })).toMatchObject({
+    ok: true,
+  })
 })
