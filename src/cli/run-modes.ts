@@ -15,6 +15,7 @@ import { asText, messageOf } from "../core/text.ts"
 import { newestCatalog } from "../discovery/project.ts"
 import { type ResumeOptions, Runs } from "../durable/runs.ts"
 import { toMessages } from "../execution/edge/turns.ts"
+import { Meter, SharedMeter } from "../execution/meter.ts"
 import { isReadOnly } from "../platform/files.ts"
 import { askLine } from "./approvals.ts"
 import { withCluster } from "./cluster.ts"
@@ -98,6 +99,8 @@ const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (request
   const nextLine = piped
     ? Effect.promise(async (): Promise<string | undefined> => (await piped.next()).value)
     : askLine(paint("cyan", "\n> "))
+  const { budget } = request.options
+  const meter = budget && new Meter(undefined, undefined, budget)
   let history: ReadonlyArray<Message> = []
   if (!piped) yield* note(paint("dim", `Chatting with ${request.feature.name}. Ctrl-D ends.`))
   for (let prompt = opening ?? (yield* nextLine); prompt !== undefined; prompt = yield* nextLine) {
@@ -109,8 +112,13 @@ const converse: (request: Launch) => Mode = Effect.fnUntraced(function* (request
       isChatMode: history.length > 0,
       ...(!piped && skillsTypedIn([asText(prompt)])),
     }
-    const result: unknown = yield* Effect.catchIf(
+    const message: Mode = Effect.provideService(
       launch({ ...request, input: { ...variables, prompt }, options }),
+      SharedMeter,
+      meter,
+    )
+    const result: unknown = yield* Effect.catchIf(
+      message,
       (error) => !piped && (error instanceof HttpError || error instanceof IncompleteReply),
       (error) => note(paint("red", inert(messageOf(error)))),
     )

@@ -126,7 +126,7 @@ export class RecordedPlace implements Place {
     return this.#inner(pathTo(this.#position.path, name))
   }
 
-  kept(name: string, lasting?: true): Kept {
+  kept(name: string, lasting?: boolean): Kept {
     const key = pathTo(this.#position.path, name)
     return {
       text: this.#history.get(key, "Value")?.value,

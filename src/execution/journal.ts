@@ -81,7 +81,7 @@ export interface Place {
   readonly hasHistory: () => boolean
 
   /** One that is `lasting` outlasts a redo too. */
-  readonly kept: (name: string, lasting?: true) => Kept
+  readonly kept: (name: string, lasting?: boolean) => Kept
   readonly child: (name: string) => Place
   /** The place of each of a workflow's steps, or of an agent's hook's. */
   readonly steps: (owner: Feature, list: StepList) => PlaceOf

@@ -1,4 +1,5 @@
 /** Counts what the models use beneath a call. In a recorded run, the count outlasts the process. */
+import * as Context from "effect/Context"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import * as Schema from "effect/Schema"
@@ -65,3 +66,9 @@ export class Meter {
     return new BudgetExceeded({ limit: "cost", maximum: cost, usage, message })
   }
 }
+
+/** For calls that are made one after another, and have one budget between them. */
+export const SharedMeter: Context.Reference<Meter | undefined> = Context.Reference<Meter | undefined>(
+  "featuresmith/SharedMeter",
+  { defaultValue: () => undefined },
+)

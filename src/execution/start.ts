@@ -25,7 +25,7 @@ import type { Call, Outcome, Running, RunServices } from "./call.ts"
 import { decodeResult } from "./declared.ts"
 import { type Checking, execute } from "./execute.ts"
 import { type CodeCall, Journal, type Place } from "./journal.ts"
-import { type Budget, isBudget, Meter } from "./meter.ts"
+import { type Budget, isBudget, Meter, SharedMeter } from "./meter.ts"
 import { bothListeners, CurrentListener } from "./observe.ts"
 import { optionsFor, type RunOptions } from "./options.ts"
 
@@ -85,7 +85,7 @@ export const start = <A, E>(
       listener: bothListeners(fiber.getRef(CurrentListener), fiber.getRef(Journal)?.listener),
       spanOf: undefined,
       place: outer?.place,
-      meter: outer?.meter,
+      meter: outer?.meter ?? fiber.getRef(SharedMeter),
       thread: options.thread,
       untrusted: untrusted || (outer?.untrusted ?? false),
       modelSpoke: script?.modelSpoke ?? false,
@@ -146,7 +146,8 @@ const faultIn = ({ history, thread, budget }: RunOptions): string | undefined =>
 
 /** Whatever has wrapped it on its way out, the call that set the budget fails with it. */
 const withBudget = (budget: Budget, call: Call, run: (call: Call) => Running): Running => {
-  const meter = new Meter(call.meter, call.place?.kept("budget"), budget)
+  // A script that is redone begins its own budgets anew, but what the run has spent stays spent.
+  const meter = new Meter(call.meter, call.place?.kept("budget", call.depth === 0), budget)
   return Effect.mapError(
     run({ ...call, meter }),
     (error) => chainOf(error).find((link) => link instanceof BudgetExceeded) ?? error,

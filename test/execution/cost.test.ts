@@ -82,6 +82,18 @@ describe("a budget", () => {
     expect([ended._tag, requests.length]).toEqual(["BudgetExceeded", 2])
   })
 
+  it("holds across a redo", async () => {
+    const { p, requests } = await setUp(forever, looping())
+    for (const redo of [undefined, ["a"], undefined]) await durable(p, within({ tokens: 200 }), "r", redo)
+    expect(requests).toHaveLength(2)
+  })
+
+  it("covers all the messages of a chat", async () => {
+    const { p, requests } = await setUp(() => "ok", looping())
+    const { status } = await p.cli(["run", "a", "--chat", "--budget-tokens", "20"], { stdin: "a\nb\nc\n" })
+    expect([status, requests.length]).toEqual([1, 2])
+  })
+
   it("is not retried by a step, nor handed to a model as a tool's failure", async () => {
     const { p, requests } = await setUp(
       (body) => counted(calls([body.tools[0].function.name, { prompt: "x" }]), 95),
