@@ -142,6 +142,33 @@ describe.each(Object.entries(bundlers))("bundled by %s", (_, bundle) => {
   })
 })
 
+it("a split bundle in the workspace does not write its own chunks", async () => {
+  const p = project({
+    "package.json": '{ "type": "module" }',
+    "featuresmith.yml": "",
+    "main.js": `
+      import { Effect } from "effect"
+      import { Features } from "featuresmith"
+      import { catalog } from "./features.embed.ts"
+      const write = (path) => Effect.catch(Features.run("Write", [path, "x"]), ({ message }) => Effect.succeed(message))
+      const all = Effect.forEach(process.argv.slice(2), write)
+      console.log(JSON.stringify(await all.pipe(Effect.provide(Features.layer({ catalog })), Effect.runPromise)))`,
+  }).link()
+  await p.cli(["codegen", "--embed"])
+  await esbuild({
+    absWorkingDir: p.dir,
+    entryPoints: ["main.js"],
+    bundle: true,
+    splitting: true,
+    platform: "node",
+    format: "esm",
+    outdir: "app",
+  })
+  const chunk = readdirSync(p.path("app")).find((name) => name.startsWith("chunk-"))
+  const { stdout } = await p.node(["app/main.js", `app/${chunk}`, "app/notes.md"])
+  expect(JSON.parse(stdout)).toEqual([expect.stringContaining("running program"), "Created app/notes.md"])
+})
+
 describe("features.embed.ts", () => {
   const files = {
     "package.json": '{ "type": "module" }',

@@ -68,6 +68,14 @@ const isInVirtualEnvironment = (path: string, root: string): boolean =>
 
 const isModule = (path: string): boolean => /\.([cm]?[jt]sx?|py)$/i.test(path)
 
+/** In a bundle of several files, this module is a chunk, and the others lie beside it. */
+const isChunk = (target: string): boolean => {
+  const own = settled(import.meta.filename)
+  return (
+    own !== settled(process.argv[1] ?? "") && dirname(own) === dirname(target) && /\.[cm]?js$/.test(target)
+  )
+}
+
 /** The files that one import may stand for have one stem: `a.ts`, `a.js`, `a/index.ts`, `a/package.json`. */
 const stemOf = (path: string): string => path.replace(/([\\/](index|package))?\.([cm]?[jt]sx?|json)$/, "")
 
@@ -134,6 +142,7 @@ export const whyProtected = (path: string, workspace: Workspace): string | undef
       places.some((place) => place && isInside(settled(place), target)),
     )?.[0]
   if (fixed) return fixed
+  if (isChunk(target)) return "is part of the running program"
   if (isInVirtualEnvironment(dirname(path), workspace.root)) return "is part of a Python environment"
   const { stems, folders, redirectable } = loadedBy(workspace.catalog)
   if (stems.has(stemOf(target)) || folders.some((folder) => isInside(folder, target)))
