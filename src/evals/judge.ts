@@ -20,7 +20,10 @@ const word = "(?:(yes|true|pass(?:ed)?)|no|false|fail(?:ed)?)"
 /** "No problems found" opens with a word that is no verdict, so the word must stand apart. */
 const opening = new RegExp(`^${word}[ \\t]*($|[\\n.,:;!}–—-])`, "i")
 /** As in "Pass: no", where the first word is only the question. */
-const label = new RegExp(`^(pass(ed)?|ok|verdict)\\s*[:=?–—-]\\s*(?=${word}\\b|\\d|not\\b)`, "i")
+const label = new RegExp(
+  `^(pass(ed)?|ok|verdict)(\\s*[:=?–—-]\\s*(?=${word}\\b|\\d|not\\b)|\\s+(?=${word}\\W*$))`,
+  "i",
+)
 
 const verdictIn = (said: unknown): boolean | undefined => {
   if (Predicate.isBoolean(said)) return said

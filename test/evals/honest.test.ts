@@ -49,6 +49,8 @@ it("reads a judge's answer, and not the label before it", async () => {
     "pass: false": "failed",
     '```json\n{"pass": false}\n```': "failed",
     "**Pass**: no": "failed",
+    "Pass\nNo": "failed",
+    "PASS\nNo faults": "passed",
     "Pass? Yes.": "passed",
     "Pass: it apologises": "passed",
     "Pass: no faults": "errored",

@@ -218,13 +218,17 @@ describe("featuresmith mcp --http", () => {
 
   it("keeps a session that is in a call, however many others come", async () => {
     const p = (await setUp()).write({
-      "actions/wait.yml": sh("until test -f $DIR/go; do sleep 0.05; done; echo finished", "tool: {}"),
+      "actions/wait.yml": sh(
+        "touch $DIR/begun; until test -f $DIR/go; do sleep 0.05; done; echo finished",
+        "tool: {}",
+      ),
     })
     const url = await listening(p)
-    const waiting = await post(url, await session(url, p), call("wait"))
+    const waiting = post(url, await session(url, p), call("wait"))
+    await eventually(() => p.has("begun")).toBe(true)
     for (let i = 0; i < 260; i++) await session(url, p)
     p.write({ go: "" })
-    expect(await waiting.text()).toContain("finished")
+    expect(await (await waiting).text()).toContain("finished")
   })
 
   it("ends the calls of clients that have gone", async () => {
