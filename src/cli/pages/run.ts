@@ -1,7 +1,10 @@
 /** A run as a page: its call tree on a time axis, with rows that open to what each call was given and gave. */
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import { stripVTControlCharacters } from "node:util"
 import { partsTagged, textOf } from "../../core/message.ts"
 import { addUsage, type Usage } from "../../core/result.ts"
+import { parseJson, showValue } from "../../core/text.ts"
 import type { RunDetail } from "../../durable/runs.ts"
 import type { RunStep } from "../../durable/steps.ts"
 import { describeRequest } from "../approvals.ts"
@@ -90,7 +93,8 @@ const gistOf = ({ step: { reply, error, attempt }, passages }: TranscriptEntry):
     )
   if (attempt) return error ?? ""
   const [input] = passages.flatMap((each) => ("voice" in each && each.voice === "user" ? each.text : []))
-  return input?.replace(/^\{\s*"\w+": ?"?|"?\s*\}$/g, "") ?? ""
+  const given = Result.getOrUndefined(parseJson(input ?? ""))
+  return Predicate.isObject(given) ? Object.values(given).map(showValue).join(", ") : (input ?? "")
 }
 
 interface Branch {
