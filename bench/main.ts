@@ -44,9 +44,11 @@ const report = (work: string, medians: Medians, target: Target, show = showMilli
   const listed = peers
     .map(([name, value]) => `${name} ${value ? show(value) : "**could not run**"}`)
     .join(", ")
+  // The peer that is missing may be the fastest.
+  const isPartial = "faster" in target && peers.some(([, value]) => !value)
   const verdict = ratio.startsWith("NaN")
     ? `| ${goal}: not measured`
-    : `${ratio} | ${goal}: ${met ? "met" : "**missed**"}`
+    : `${ratio} | ${goal}: ${met ? (isPartial ? "met, of the peers that ran" : "met") : "**missed**"}`
   console.log(`| ${work} | ${show(ours)} | ${listed} | ${floor ? show(floor) : ""} | ${verdict} |`)
 }
 
