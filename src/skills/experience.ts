@@ -6,7 +6,7 @@ import { ifAny, promotionsIn } from "./evidence.ts"
 import { followRenames } from "./homes.ts"
 import { pack, unpack } from "./packing.ts"
 import { type Experience, noExperience } from "./search.ts"
-import { noTasks, type TaskIndex, withTasks } from "./task-index.ts"
+import { allSettled, noTasks, type TaskIndex, withTasks } from "./task-index.ts"
 
 /** The tasks as they were at the change with this token. */
 interface Snapshot {
@@ -14,7 +14,7 @@ interface Snapshot {
   readonly tasks: TaskIndex
 }
 
-/** Whoever catches up with this many changes stores the index, which spares the next process that work. */
+/** Whoever finds this many changes since the snapshot stores a new one, which spares the next process that work. */
 const changesPerSnapshot = 50
 
 const latestToken = (sql: Sql) =>
@@ -41,25 +41,35 @@ const tasksOf = Effect.fnUntraced(function* (sql: Sql, skills: ReadonlyArray<str
   return tasks
 })
 
+interface Followed extends Experience {
+  readonly token: string
+  readonly snapshot: Snapshot
+}
+
 /** In one transaction, so that no task that is forgotten meanwhile gets into the stored index. */
 const catchUp = Effect.fnUntraced(function* (sql: Sql, known: Snapshot | undefined) {
-  const token = yield* latestToken(sql)
+  const now = { token: yield* latestToken(sql), promotions: yield* promotionsIn(sql) }
   const start = known ?? unpack<Snapshot>((yield* sql`SELECT packed FROM search`)[0]?.packed)
   const changed = yield* changesSince(sql, start)
-  const base = start && changed ? start.tasks : noTasks
-  const tasks = changed?.length === 0 ? base : withTasks(base, yield* tasksOf(sql, changed))
-  if (changed === undefined || changed.length >= changesPerSnapshot)
-    yield* sql`REPLACE INTO search VALUES (1, ${pack({ token, tasks } satisfies Snapshot)})`
-  return { token, tasks, promotions: yield* promotionsIn(sql) }
+  const tasks = yield* tasksOf(sql, changed)
+  if (start && changed && changed.length < changesPerSnapshot) {
+    const recent = withTasks(noTasks, tasks)
+    return { ...now, snapshot: start, tasks: { settled: start.tasks, changed: new Set(changed), recent } }
+  }
+  const snapshot = { token: now.token, tasks: withTasks(start && changed ? start.tasks : noTasks, tasks) }
+  yield* sql`REPLACE INTO search VALUES (1, ${pack(snapshot)})`
+  return { ...now, snapshot, tasks: allSettled(snapshot.tasks) }
 })
 
 /** Evidence only improves a ranking, so a store that cannot be read does not stop a search. */
 export const followEvidence = (): ((catalog: Catalog) => Effect.Effect<Experience>) => {
-  let known: (Experience & Snapshot & { readonly catalog: Catalog }) | undefined
+  let known: (Followed & { readonly catalog: Catalog }) | undefined
   const follow = Effect.fnUntraced(function* (sql: Sql, catalog: Catalog) {
     const last = known
     if (last?.catalog === catalog && last.token === (yield* latestToken(sql))) return last
-    const now = yield* sql.withTransaction(Effect.andThen(followRenames(sql, catalog), catchUp(sql, last)))
+    const now = yield* sql.withTransaction(
+      Effect.andThen(followRenames(sql, catalog), catchUp(sql, last?.snapshot)),
+    )
     return (known = { ...now, catalog })
   })
   return (catalog) =>

@@ -8,7 +8,7 @@ import type { Transport } from "../model/transport.ts"
 import { outlinedSkills } from "./catalog-set.ts"
 import { examplesOf, summaryOf } from "./set.ts"
 import { type Profile, profileOf, similaritiesTo } from "./similarity.ts"
-import type { TaskIndex } from "./task-index.ts"
+import { type ConfirmedTasks, digestsOf } from "./task-index.ts"
 import { type Embedder, taskVectors, textVectors } from "./vectors.ts"
 
 interface Known extends Profile {
@@ -21,7 +21,10 @@ interface Known extends Profile {
 // Small embedding models take 512 tokens, and llama.cpp refuses more.
 const clip = (text: string): string => text.slice(0, 1000)
 
-const knownIn = new WeakMap<Catalog, { readonly tasks: TaskIndex; readonly skills: ReadonlyArray<Known> }>()
+const knownIn = new WeakMap<
+  Catalog,
+  { readonly tasks: ConfirmedTasks; readonly skills: ReadonlyArray<Known> }
+>()
 
 const fromFiles = Effect.fnUntraced(function* (catalog: Catalog, embedder: Embedder) {
   const skills = outlinedSkills(catalog).map((skill) => ({
@@ -39,11 +42,11 @@ const fromFiles = Effect.fnUntraced(function* (catalog: Catalog, embedder: Embed
   })
 })
 
-const profilesOf = Effect.fnUntraced(function* (catalog: Catalog, tasks: TaskIndex, embedder: Embedder) {
+const profilesOf = Effect.fnUntraced(function* (catalog: Catalog, tasks: ConfirmedTasks, embedder: Embedder) {
   const known = knownIn.get(catalog)
   if (known?.tasks === tasks) return known.skills
   const before = known?.skills ?? (yield* fromFiles(catalog, embedder))
-  const digests = new Map(tasks.skills.map((skill, i) => [skill, tasks.digests[i]]))
+  const digests = digestsOf(tasks)
   const isStale = ({ id, digest }: Known): boolean => digest !== digests.get(id)
   const stale = before.filter(isStale).map(({ id }) => id)
   const vectors = yield* taskVectors(stale, before[0]?.described.length ?? 0, embedder, catalog.config)
@@ -61,7 +64,7 @@ const profilesOf = Effect.fnUntraced(function* (catalog: Catalog, tasks: TaskInd
 export const similarities: (
   task: string,
   catalog: Catalog,
-  tasks: TaskIndex,
+  tasks: ConfirmedTasks,
   model: string,
   transport: Transport,
 ) => Effect.Effect<Array<number>, HttpError> = Effect.fnUntraced(

@@ -1,7 +1,7 @@
 /** How well a task's words fit each skill: what it says of itself, and the tasks that it was right for. */
 import { addTo, type Earnings, postingOf, Tally } from "./postings.ts"
 import type { SkillSet } from "./set.ts"
-import type { TaskIndex } from "./task-index.ts"
+import type { ConfirmedTasks } from "./task-index.ts"
 import { hitsIn, rarityOf } from "./text-index.ts"
 
 /** A skill with tasks has more chances to match, so its own words then count for half. It never gets less than they alone give. */
@@ -24,19 +24,16 @@ export interface Relevance {
   readonly explain: (positions: ReadonlyArray<number>) => ReadonlyMap<number, Explanation>
 }
 
-export const relevanceOf = (set: SkillSet, confirmed: TaskIndex, query: string): Relevance => {
+export const relevanceOf = (set: SkillSet, confirmed: ConfirmedTasks, query: string): Relevance => {
   const size = set.cards.length
-  const sources = [set.words.examples, confirmed].map((index) => ({
-    index,
-    positions: set.positionsOf(index),
-  }))
+  const sources = set.taskSources(confirmed)
   const tally = new Tally(size)
   for (const { positions } of sources) for (const position of positions) tally.offer(position, 1)
   const sampling = Math.max(size / (tally.take().positions.length + unseenSkills), 1)
 
   const inTasks = (stem: string): Earnings => {
-    for (const { index, positions } of sources) {
-      const { holders, weights } = postingOf(index.stems, stem)
+    for (const { stems, positions } of sources) {
+      const { holders, weights } = postingOf(stems, stem)
       for (let i = 0; i < holders.length; i++) tally.offer(positions[holders[i] ?? 0] ?? -1, weights[i] ?? 0)
     }
     return tally.take()

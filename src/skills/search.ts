@@ -3,7 +3,7 @@ import type { Confidence } from "../definition/feature.ts"
 import { relevanceOf } from "./relevance.ts"
 import type { Card, SkillSet } from "./set.ts"
 import { highest, type SkillMatch } from "./skill.ts"
-import { noTasks, type TaskIndex } from "./task-index.ts"
+import { allSettled, type ConfirmedTasks, noTasks } from "./task-index.ts"
 import { topOf } from "./text-index.ts"
 import { holdersOf, triggersIn } from "./triggers.ts"
 
@@ -15,12 +15,12 @@ export interface SearchOptions {
 
 /** What confirmations have taught. */
 export interface Experience {
-  readonly tasks: TaskIndex
+  readonly tasks: ConfirmedTasks
   /** Of skills whose files are not ours to write. */
   readonly promotions: ReadonlyMap<string, Confidence>
 }
 
-export const noExperience: Experience = { tasks: noTasks, promotions: new Map() }
+export const noExperience: Experience = { tasks: allSettled(noTasks), promotions: new Map() }
 
 export interface Ranking extends SearchOptions {
   readonly among?: (card: Card) => boolean

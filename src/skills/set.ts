@@ -1,7 +1,15 @@
 /** A fixed set of skills, with their indexes. Those of words are made when first used. */
 import { memoize } from "effect/Function"
+import type { Postings } from "./postings.ts"
 import type { SkillDefinition, SkillMatch } from "./skill.ts"
-import { longestTask, noTasks, type TaskIndex, tasksPerSkill, withTasks } from "./task-index.ts"
+import {
+  type ConfirmedTasks,
+  longestTask,
+  noTasks,
+  type TaskIndex,
+  tasksPerSkill,
+  withTasks,
+} from "./task-index.ts"
 import { indexTexts, type TextIndex } from "./text-index.ts"
 import { matchesIn, type TriggerIndex } from "./triggers.ts"
 
@@ -13,6 +21,12 @@ export type Outlined = Omit<SkillDefinition, "content"> & { readonly outline: st
 export interface WordIndexes {
   readonly text: TextIndex
   readonly examples: TaskIndex
+}
+
+export interface TaskSource {
+  readonly stems: Postings
+  /** For each holder: its position in the set, or -1 if it does not count. */
+  readonly positions: Int32Array
 }
 
 /** What a skill says it is for. Without a description, its opening has to do. */
@@ -61,12 +75,21 @@ export class SkillSet {
     return (this.#words ??= this.#index())
   }
 
-  /** For each skill of an index of tasks: its position here, or -1. */
-  readonly positionsOf: (tasks: TaskIndex) => Int32Array = memoize(({ skills }: TaskIndex) =>
-    Int32Array.from(skills, (skill) => {
+  readonly #sourceOf = memoize(({ skills, stems }: TaskIndex): TaskSource => ({
+    stems,
+    positions: Int32Array.from(skills, (skill) => {
       this.#positions ??= new Map(this.cards.map(({ id }, position) => [id, position]))
       return this.#positions.get(skill) ?? -1
     }),
+  }))
+
+  /** The tasks that these skills are right for: their examples, and those that were confirmed. */
+  readonly taskSources: (confirmed: ConfirmedTasks) => ReadonlyArray<TaskSource> = memoize(
+    ({ settled, changed, recent }: ConfirmedTasks) => {
+      const { stems, positions } = this.#sourceOf(settled)
+      const current = positions.map((position, i) => (changed.has(settled.skills[i] ?? "") ? -1 : position))
+      return [this.#sourceOf(this.words.examples), { stems, positions: current }, this.#sourceOf(recent)]
+    },
   )
 
   match(task: string, role: string | undefined): Array<SkillMatch> {

@@ -22,6 +22,25 @@ export interface TaskIndex {
 
 export const noTasks: TaskIndex = { skills: [], digests: [], stems: noPostings }
 
+/** The tasks that were confirmed. The latest changes are indexed apart, so that one does not copy all the rest. */
+export interface ConfirmedTasks {
+  readonly settled: TaskIndex
+  /** The skills for which `recent` counts in place of `settled`. */
+  readonly changed: ReadonlySet<string>
+  readonly recent: TaskIndex
+}
+
+export const allSettled = (settled: TaskIndex): ConfirmedTasks => ({
+  settled,
+  changed: new Set(),
+  recent: noTasks,
+})
+
+export const digestsOf = ({ settled, changed, recent }: ConfirmedTasks): Map<string, string | undefined> => {
+  const pairs = ({ skills, digests }: TaskIndex) => skills.map((skill, i) => [skill, digests[i]] as const)
+  return new Map([...pairs(settled).filter(([skill]) => !changed.has(skill)), ...pairs(recent)])
+}
+
 /** A word weighs by the share of the tasks that have it, so more tasks do not make for more matches by chance. */
 const rowOf = (tasks: ReadonlyArray<string>, known: Map<string, Array<Term>>): Row => {
   const row = new Map<string, number>()

@@ -93,6 +93,36 @@ describe("a confirmed task", () => {
     expect(registry.searchSkills("sluggish")).toHaveLength(1)
   })
 
+  it("ranks the same however many came and went before it", async () => {
+    const ids = ["git", "pdf", "sql"]
+    const query = "zebra0 zebra1 zebra2 zebra3"
+    const scored = (found: ReadonlyArray<any>) => found.map(({ skill, score }) => [skill.id, score])
+    const step = Effect.fnUntraced(function* (n: number) {
+      const service = yield* Skills
+      // One skill rests for longer than any change stays recent.
+      const name = ids[n < 20 || n > 130 ? n % 3 : n % 2]!
+      yield* n % 11 === 10
+        ? service.forget({ skill: name })
+        : service.confirm(name, { task: `zebra${n % 7} okapi${n % 5}` })
+      const tasks = (yield* service.tasks()).toReversed()
+      const registry = new SkillRegistry()
+      for (const id of ids) {
+        const examples = tasks.filter(({ skill }) => skill === id).map(({ task }) => task)
+        registry.registerSkill({
+          id,
+          name: id,
+          domain: "",
+          content: "",
+          triggers: [],
+          agentRoles: [],
+          examples,
+        })
+      }
+      expect(scored(yield* service.search(query))).toEqual(scored(registry.searchSkills(query)))
+    })
+    await project(skills).use(Effect.forEach([...Array(140).keys()], step))
+  })
+
   it("does not bury a skill that has none", async () => {
     const p = project({ ...skills, "skills/sign/SKILL.md": skill("Sign a contract") })
     const tasks = Array.from({ length: 32 }, (_, i) => `Merge chapter ${i} of the contract into one file`)
