@@ -2,7 +2,7 @@
 import assert from "node:assert/strict"
 import { type ChildProcess, execFileSync, fork, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { stripTypeScriptTypes } from "node:module"
 import { dirname, join } from "node:path"
 import type { Tasks } from "./tasks.ts"
@@ -23,15 +23,22 @@ const reply = async (child: ChildProcess): Promise<unknown> => {
   return message
 }
 
+/** LangGraph's store is a native module. If it cannot be built for this Node, its cell says so. */
+const buildNativePeer = (): void => {
+  const opening = ["-e", 'require("better-sqlite3")(":memory:")']
+  if (spawnSync(process.execPath, opening, { cwd: here }).status === 0) return
+  // npm may be set to use the headers of the system's Node. The `node` package keeps its own in a dependency.
+  const home = join(dirname(process.execPath), "..")
+  const [headers] = globSync("{.,node_modules/*}/include/node/node.h", { cwd: home })
+  const nodedir = headers && { npm_config_nodedir: join(home, headers, "../../..") }
+  spawnSync("npm", ["rebuild", "better-sqlite3"], { cwd: here, env: { ...process.env, ...nodedir } })
+}
+
 /** Installs the peers and the packed build, and starts the model server, whose URL it returns. */
 export const prepare = async (): Promise<string> => {
   const quiet = { cwd: here, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] } as const
   if (!existsSync(join(here, "node_modules", "ai"))) execFileSync("npm", ["ci", "--ignore-scripts"], quiet)
-  // LangGraph's store is a native module, which another Node may have built. If this one cannot, its cell says so.
-  if (
-    spawnSync(process.execPath, ["-e", 'require("better-sqlite3")(":memory:")'], { cwd: here }).status !== 0
-  )
-    spawnSync("npm", ["rebuild", "better-sqlite3"], { cwd: here })
+  buildNativePeer()
   for (const folder of [packed, projects]) {
     rmSync(folder, { recursive: true, force: true })
     mkdirSync(folder)
