@@ -1,12 +1,14 @@
 #!/usr/bin/env node
 import nodeModule from "node:module"
 import { nodeTooOld } from "../platform/node-version.ts"
+import { shortenEffectImports } from "./effect-modules.ts"
 
 if (nodeTooOld) {
   console.error(nodeTooOld)
   process.exit(1)
 }
 nodeModule.enableCompileCache()
+shortenEffectImports()
 // Node 22 calls SQLite and type stripping experimental, which is nothing that a user can act on.
 const [printWarning] = process.listeners("warning")
 process
