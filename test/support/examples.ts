@@ -1,8 +1,7 @@
 /** Each page of the docs is a project: its named code blocks are the files, and its console blocks are run. */
-import { join } from "node:path"
 import { expect } from "vitest"
 import { modelServer } from "./model-server.ts"
-import { bin, project, repository } from "./project.ts"
+import { bin, project } from "./project.ts"
 
 export const blocksOf = (text: string) =>
   Array.from(text.matchAll(/(?:`([^`\s]+)`:\n\n)?^```(\w+)\n([^]*?)^```$/gm), (match) => ({
@@ -32,9 +31,7 @@ export const expectExamplesToRun = async (text: string) => {
   expect((await p.cli(["codegen", ...(text.includes("--embed\n") ? ["--embed"] : [])])).stderr).toMatch(
     /0 errors/,
   )
-  const ownTsconfig = p.has("tsconfig.json")
-  const tsc = join(repository, "node_modules/typescript/bin/tsc")
-  expect(ownTsconfig ? (await p.node([tsc])).stdout : await p.typeErrors()).toBe("")
+  expect(await (p.has("tsconfig.json") ? p.compile() : p.typeErrors())).toBe("")
 
   const sessions = blocksOf(text).filter(({ language }) => language === "console")
   for (const entry of sessions.flatMap(({ code }) => code.split(/^\$ /m).slice(1))) {

@@ -174,8 +174,13 @@ export class Project {
       skipLibCheck: true,
       allowImportingTsExtensions: true,
     }
-    this.write({ "tsconfig.json": JSON.stringify({ compilerOptions }) })
-    return (await this.node([join(repository, "node_modules", "typescript", "bin", "tsc")])).stdout
+    return this.write({ "tsconfig.json": JSON.stringify({ compilerOptions }) }).compile()
+  }
+
+  /** Other tests keep the cores busy, and threads and garbage collection would double its processor time. */
+  async compile() {
+    const tsc = join(repository, "node_modules", "typescript", "bin", "tsc")
+    return (await this.node([tsc, "--singleThreaded"], { env: { GOGC: "off", GOMEMLIMIT: "1GiB" } })).stdout
   }
 
   sql(query: string, file = "index.db"): Array<any> {
