@@ -10,7 +10,14 @@ import { checkArguments, checkEach, checkItem, checkSetting } from "./flow-argum
 import { askType, repeatType, switchType } from "./flow-blocks.ts"
 import { guardedType } from "./flow-catch.ts"
 import { anyUse, type CheckBlock, conditionType, type Scope, under, valueType } from "./flow-scope.ts"
-import { failing, type Failures, type Input, mergeFailures, type Signature } from "./signature.ts"
+import {
+  failing,
+  type Failures,
+  type Input,
+  mergeFailures,
+  noUseForThread,
+  type Signature,
+} from "./signature.ts"
 
 /** `undefined` for a feature that is absent or broken, which is reported elsewhere. */
 export type SignatureOf = (id: FeatureId) => Signature | undefined
@@ -50,6 +57,10 @@ export const checkFlow = (
     else if (scope.item && step.each !== undefined) checkItem(step, scope.item, signature ?? {}, scope)
     for (const name of ["model", "backend", "thread"] as const)
       if (Predicate.isString(step[name])) checkSetting(step[name], name, [...step.at, name], scope)
+    if (step.thread !== undefined && signature && !signature.takesThread)
+      scope.findings.push(
+        error("invalid-value", [...step.at, "thread"], `${step.target.name} ${noUseForThread}`),
+      )
     scope.reasons.push(signature?.failures ?? failing(), failing(step.approve && "Refused"))
     return signature?.result ?? Type.unknown
   }

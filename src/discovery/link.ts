@@ -164,6 +164,7 @@ const workflowSignature = (
     alsoInputOf: workflow.parameters ? undefined : opening?.alsoInputOf,
     result: (workflow.output ?? workflow.code?.output) ? declared.result : result,
     failures: { ...declared.failures, steps: reasons },
+    takesThread: callSteps(workflow).some(({ thread }) => thread === true),
   }
 }
 

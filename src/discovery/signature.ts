@@ -36,7 +36,12 @@ export interface Signature {
   readonly forwarded?: ReadonlyArray<Input> | undefined
   readonly result: Type.Type
   readonly failures: Failures
+  /** Some agent would continue a thread that it is given. */
+  readonly takesThread?: boolean
 }
+
+export const noUseForThread: string =
+  'would store nothing in a thread; only an agent continues one, or a workflow whose agent step has "thread: true"'
 
 export const failing = (...tags: ReadonlyArray<string | false>): Failures => ({
   tags: tags.filter((tag) => tag !== false),
@@ -113,7 +118,8 @@ export const declaredSignature = (feature: Feature, hasServers = false): Signatu
         hasServers && "McpError",
         checked,
       )
-      return { parameters: agentParameters(feature), result: { is: "reply", output: declared }, failures }
+      const result = { is: "reply", output: declared } as const
+      return { parameters: agentParameters(feature), result, failures, takesThread: true }
     }
     case "javascript": {
       const failures = failing("JsError", changesWorkspace(feature) && "Refused", checked)

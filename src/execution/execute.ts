@@ -7,8 +7,9 @@ import * as Result from "effect/Result"
 import { type InvalidInput, invalidInput, invalidOutput, limitExceeded } from "../core/errors.ts"
 import { isPlainObject } from "../core/plain.ts"
 import { substanceOf } from "../core/result.ts"
-import { callSteps, changesWorkspace, type Feature } from "../definition/feature.ts"
+import { changesWorkspace, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
+import { noUseForThread } from "../discovery/signature.ts"
 import { lazyImport } from "../platform/lazy.ts"
 import { conform, conformArguments, conformText } from "../schema/validate.ts"
 import { requestFor, requireApproval } from "./approval.ts"
@@ -127,16 +128,6 @@ const perform = (feature: Feature, args: Arguments, order: Order, from: string, 
   )
 }
 
-const takesThread = (feature: Feature | undefined, catalog: Catalog): boolean =>
-  feature?.form === "workflow"
-    ? callSteps(feature).some(
-        ({ thread, target }) => thread === true && takesThread(catalog.usable(target), catalog),
-      )
-    : feature?.form === "agent"
-
-const noUseForThread =
-  'it is given a thread, but would store nothing there; only an agent continues one, or a workflow whose agent step has "thread: true"'
-
 export const execute = (declared: Feature, order: Order, outer: Call): Running =>
   whenLoaded(declared, outer.catalog, (feature) => {
     const { catalog, depth, from } = outer
@@ -151,8 +142,8 @@ export const execute = (declared: Feature, order: Order, outer: Call): Running =
       const fault = faultOf(feature)
       if (fault) return Effect.fail(fault)
       // A run that has begun goes on under any edit.
-      if (call.thread !== undefined && !takesThread(feature, catalog) && !call.place?.hasHistory())
-        return Effect.fail(invalidInput(feature, noUseForThread))
+      if (call.thread !== undefined && !catalog.signature(feature).takesThread && !call.place?.hasHistory())
+        return Effect.fail(invalidInput(feature, `it ${noUseForThread}`))
       if (Result.isFailure(checked))
         return Effect.failSync(() => invalidInput(feature, secrets.redact(checked.failure)))
       return feature.loaded?.input

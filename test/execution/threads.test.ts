@@ -116,7 +116,8 @@ describe("a thread", () => {
       "workflows/w.yml": "steps: [{ action: pay }, { agent: a }, { agent: a, thread: own }]",
       "workflows/outer.yml": "steps: [{ action: pay }, { workflow: w, thread: true }]",
     })
-    for (const name of ["w", "outer", "pay"])
+    expect(await p.problems()).toEqual(["error invalid-value workflows/outer.yml:1:41"])
+    for (const name of ["w", "pay"])
       expect(await p.fail(name, ["hi"], { thread: "t" })).toMatchObject({
         _tag: "InvalidInput",
         message: expect.stringContaining('"thread: true"'),
