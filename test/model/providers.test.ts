@@ -320,6 +320,16 @@ describe("aiSdkModel", () => {
     expect(requests[2].messages.slice(1)).toMatchObject(providers.anthropic.replayed)
   })
 
+  it("keeps to the config's limits", async () => {
+    const { url } = await modelServer([anthropic({ text: "word ".repeat(100) })])
+    const model = createAnthropic({ baseURL: url, apiKey: key })("claude-sonnet-4-5")
+    const p = project({ ...files, "featuresmith.yml": "limits: { streamSize: 100 }" })
+    const error = await p.use(Effect.flip(Features.run("a", ["go"])), {
+      backends: { default: aiSdkModel(model) },
+    })
+    expect(error).toMatchObject({ _tag: "LimitExceeded", limit: "streamSize", maximum: 100 })
+  })
+
   it("refuses a model of an older interface", async () => {
     const model = { specificationVersion: "v2", provider: "old", modelId: "m", doStream: async () => ({}) }
     const error = await project(files).use(Effect.flip(Features.run("a", ["go"])), {
