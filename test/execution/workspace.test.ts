@@ -387,6 +387,18 @@ describe("Edit and Write", () => {
     ])
   })
 
+  it.each([
+    ["Read, Write", "theirs", "you have not read it"],
+    ["Write", "mine", "Replaced a"],
+  ])("with the tools %s, a file that was never read ends as %s", async (tools, content, result) => {
+    const { p, requests } = await withModel({ "agents/a.yml": agent(`tools: [${tools}]`), a: "theirs" }, [
+      calls(["Write", { file_path: "a", content: "mine" }]),
+      "done",
+    ])
+    await p.cli(["run", "a", "go", "--yes"])
+    expect([p.read("a"), ...toolResults(requests[1])]).toEqual([content, expect.stringContaining(result)])
+  })
+
   it("loses none of the edits that several processes make at once", async () => {
     const p = project({
       "workflows/w.yml": `

@@ -24,7 +24,7 @@ import {
 import { glob, type GlobInput } from "./glob.ts"
 import { grep, type GrepInput } from "./grep.ts"
 import { read, type ReadInput } from "./read.ts"
-import { hasUnseenChanges } from "./seen.ts"
+import { unseenIn } from "./seen.ts"
 import { Workspace } from "./workspace.ts"
 
 const asError = (cause: unknown): Error => (cause instanceof Error ? cause : new Error(messageOf(cause)))
@@ -46,12 +46,9 @@ const plan = (
     throw new Error(
       `${mask} stands for a secret that is not shown, so it is not written; name a variable in its place`,
     )
-  if (
-    name === "Write" &&
-    planned.before !== planned.after &&
-    hasUnseenChanges(planned, caller?.history ?? [], workspace)
-  )
-    throw new Error(`${planned.name} has changed since you last read or wrote it; Read it again, or use Edit`)
+  const unseen =
+    name === "Write" && caller && planned.before !== planned.after && unseenIn(planned, caller, workspace)
+  if (unseen) throw new Error(unseen)
   return planned
 }
 
