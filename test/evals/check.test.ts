@@ -68,6 +68,11 @@ const mistakes: Array<[text: string, code: string, line: number]> = [
   [headed("agent: triage\nallow: [mail]\ndoubles: { triage: { severity: low } }"), "invalid-value", 3],
   [headed("workflow: flow\nallow: [mail, triage]", "{ text: x }"), "invalid-value", 2],
   [`${headed("workflow: flow\nallow: [mail]", "{ text: x }")}\n    answers: { edti: x }`, "unknown-step", 6],
+  [
+    `${headed("workflow: flow\nallow: [mail]", "{ text: x }")}\n    answers: { edit: [x] }`,
+    "type-mismatch",
+    6,
+  ],
 ]
 
 const problemsOf = async (files: Record<string, string>) =>
@@ -100,6 +105,8 @@ it("check names the line of a file of cases, however that was saved", async () =
     '{"input": "b"}',
     "{oops",
     '{"input": "c", "expect": {"output": {"severity": "mid"}}}',
+    '{"input": "a: \\"b\\":", "expect": {"text": ["x"]}}',
+    '{"input": "d", "expect": {"text": "x", "text": "y"}}',
   ]
   expect(
     await problemsOf({
@@ -110,5 +117,6 @@ it("check names the line of a file of cases, however that was saved", async () =
     "error empty-case evals/e.jsonl:3",
     "error invalid-value evals/e.jsonl:4",
     "error type-mismatch evals/e.jsonl:5",
+    "error invalid-value evals/e.jsonl:7",
   ])
 })

@@ -72,23 +72,26 @@ const checkDoubles = (
 }
 
 const checkAnswers = ({ answers, at }: EvalCase, { subject, reach, catalog }: Setting): Array<Finding> =>
-  Object.keys(answers).flatMap((name) => {
+  Object.entries(answers).flatMap(([name, answer]) => {
     const features = [subject, ...reach.flatMap(({ feature }) => feature ?? [])]
     const asks = features
       .flatMap((each) =>
         leavesOf((["steps", "before", "after"] as const).flatMap((list) => stepsOf(each, list))),
       )
-      .flatMap((step) => (step._tag === "Ask" ? step.label : []))
+      .filter((step) => step._tag === "Ask")
     const mayAsk = ({ form, path }: Feature): boolean =>
       form === "javascript" && /\bask\b/.test(Result.getOrElse(catalog.sources.text(path), () => ""))
-    return asks.includes(name) || features.some(mayAsk)
-      ? []
-      : error(
-          "unknown-step",
-          [...at, "answers", name],
-          `no ask step is named "${name}"`,
-          suggestOrList(name, asks),
-        )
+    if (features.some(mayAsk)) return []
+    const place = [...at, "answers", name]
+    const fits = asks.flatMap(({ label, output }) =>
+      label === name ? conform(output, answer, { nulls: true }) : [],
+    )
+    if (fits.some(Result.isSuccess)) return []
+    const misfit = fits.find(Result.isFailure)
+    const labels = asks.map(({ label }) => label)
+    return misfit
+      ? error("type-mismatch", place, `this is no answer to ${name}: ${misfit.failure}`)
+      : error("unknown-step", place, `no ask step is named "${name}"`, suggestOrList(name, labels))
   })
 
 export interface EvalCheck {

@@ -1,5 +1,6 @@
 /** An eval with all its cases, and what is wrong in their files. */
 import { identity } from "effect/Function"
+import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { dirname, resolve } from "node:path"
 import { type Diagnostic, error, type Finding, warning } from "../../core/finding.ts"
@@ -25,6 +26,18 @@ export interface LoadedEval extends Omit<Eval, "cases" | "subject"> {
 export const evalsIn = ({ scan }: Catalog): Array<EvalSource> =>
   Array.from(Map.groupBy(scan.evals, ({ name }) => name).values()).flatMap(([first]) => first ?? [])
 
+// JSON.parse keeps the last of two equal keys, and the first may be an expectation.
+const keysWritten = (json: string): number =>
+  json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, "").split(":").length - 1
+
+const keysIn = (value: unknown): number =>
+  Predicate.isObjectKeyword(value)
+    ? Object.values(value).reduce(
+        (sum: number, member) => sum + keysIn(member) + Number(!Array.isArray(value)),
+        0,
+      )
+    : 0
+
 /** Each finding is put at the start of its line. */
 const casesInLines = (
   text: string,
@@ -37,6 +50,8 @@ const casesInLines = (
     const value = readValue(line)
     if (Result.isFailure(value))
       own.push(error("invalid-value", 0, `this line is not JSON: ${value.failure}`))
+    else if (keysWritten(line) > keysIn(value.success))
+      own.push(error("invalid-value", 0, "this line has a key twice in one object", "keep one"))
     const read = Result.isSuccess(value) ? readCase(value.success, [], definition, own) : undefined
     findings.push(
       ...[...own, ...(read ? check.ofCase(read) : [])].map((finding) => ({ ...finding, at: index })),
