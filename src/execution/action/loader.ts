@@ -12,8 +12,9 @@ import { agentSmithModule } from "../../definition/agent-smith-imports.ts"
 import type { Export } from "../../definition/feature.ts"
 import { ourModules } from "../../definition/imports.ts"
 import { isOwnModule, moduleNamed, type Sources } from "../../discovery/sources.ts"
-import { realPath } from "../../platform/files.ts"
+import { errorCode, realPath } from "../../platform/files.ts"
 import { isInstalled, isRelative, isTypeScript, jsonAsModule, transpile } from "../../platform/modules.ts"
+import { hooksSpoilCommonJs } from "../../platform/node-version.ts"
 
 interface Tracked {
   /** The digest that the plain URL stands for; any other gets a query, and so a new instance. */
@@ -55,13 +56,17 @@ const locate = (
   return next(pathToFileURL(found).href, context)
 }
 
+// Some releases give a Set.
+const isRequired = ({ conditions }: { readonly conditions: Iterable<string> }): boolean =>
+  [...conditions].includes("require")
+
 const resolve: ResolveHookSync = (specifier, context, next) => {
   const parent = trackedAt(context.parentURL)
   if (parent === undefined) return next(specifier, context)
   const fromHere = { ...context, parentURL: import.meta.url }
   if (agentSmithModule.test(specifier)) return next("featuresmith/promise", fromHere)
   if (ourModules.test(specifier)) return next(specifier, fromHere)
-  if (context.conditions.includes("require")) return next(specifier, context)
+  if (isRequired(context)) return next(specifier, context)
   const resolved = locate(parent.sources, specifier, context, next)
   const path = /^file:[^?]*$/.test(resolved.url) ? fileURLToPath(resolved.url) : undefined
   const url = path && isOwnModule(specifier, path) ? track(path, parent.sources, false) : resolved.url
@@ -79,15 +84,28 @@ const defineRequire =
 
 const textAt = (url: string): string => new TextDecoder().decode(readFileSync(new URL(url)))
 
+/** Leaves a module to Node. "commonjs-sync" is what the releases in question call a module for the real `require`. */
+const loadAsItIs: LoadHookSync = (url, context, next) => {
+  if (!hooksSpoilCommonJs || isRequired(context) || !url.startsWith("file:")) return next(url, context)
+  const loaded = Result.try(() => next(url, context))
+  // Beside an asynchronous loader, such a module comes with no source, which they then refuse.
+  const isCommonJs = Result.isSuccess(loaded)
+    ? loaded.success.format === "commonjs"
+    : errorCode(loaded.failure) === "ERR_INVALID_RETURN_PROPERTY_VALUE"
+  return isCommonJs
+    ? { format: "commonjs-sync", source: textAt(url), shortCircuit: true }
+    : Result.getOrThrow(loaded)
+}
+
 const load: LoadHookSync = (url, context, next) => {
   const asModule = (source: string) => ({ format: "module", source, shortCircuit: true })
   if (bareJson.has(url) && context.importAttributes.type === undefined)
     return asModule(jsonAsModule(textAt(url)))
   const file = trackedAt(url)
   const path = file ? fileURLToPath(url) : ""
-  if (!isTypeScript(path) && formatOf(path) !== "javascript") return next(url, context)
+  if (!isTypeScript(path) && formatOf(path) !== "javascript") return loadAsItIs(url, context, next)
   const text = textAt(url)
-  if (!file?.entry && !moduleSyntax.test(text)) return next(url, context)
+  if (!file?.entry && !moduleSyntax.test(text)) return loadAsItIs(url, context, next)
   const source =
     usesRequire.test(text) && !declaresRequire.test(text) ? defineRequire + text.replace(/^#!/, "//") : text
   if (!isTypeScript(path)) return asModule(source)
