@@ -2,21 +2,12 @@
 import * as Effect from "effect/Effect"
 import { memoize } from "effect/Function"
 import type { SqlError } from "effect/sql/SqlError"
-import { relative, resolve } from "node:path"
-import type { Feature } from "../definition/feature.ts"
+import { relative } from "node:path"
 import type { Catalog } from "../discovery/catalog.ts"
+import type { Entry } from "../discovery/entry.ts"
 import { digest } from "../platform/digest.ts"
-import { onFirstUse } from "../platform/libraries.ts"
 import type { Sql } from "../platform/sqlite.ts"
 import { logChange } from "./evidence.ts"
-
-/** An embedded skill has no lasting path. */
-export const keepHome = (
-  sql: Sql,
-  { config, sources }: Catalog,
-  { name, path }: Feature,
-): Effect.Effect<unknown, SqlError> =>
-  sources.bundle ? Effect.void : sql`REPLACE INTO home VALUES (${name}, ${relative(config.directory, path)})`
 
 const rename = (sql: Sql, from: string, to: string) =>
   Effect.forEach(
@@ -24,25 +15,40 @@ const rename = (sql: Sql, from: string, to: string) =>
     (table) => sql`UPDATE OR REPLACE ${sql(table)} SET skill = ${to} WHERE skill = ${from}`,
   )
 
-const layoutOf = memoize(({ election }: Catalog) =>
-  digest(Array.from(election.winners.skill.values(), ({ file }) => `${file.name} ${file.path}`).join("\n")),
+const skillsIn = ({ election }: Catalog): Array<Entry> =>
+  election.entries.filter(({ file }) => file.kind === "skill")
+
+const layoutOf = memoize((catalog: Catalog) =>
+  digest(
+    skillsIn(catalog)
+      .map(({ file }) => `${file.name} ${file.path}`)
+      .join("\n"),
+  ),
 )
+
+/** By its path from the project's folder, what each file's evidence is kept under. That of a shadowed one waits under its path. */
+const keysByPath = (catalog: Catalog): Map<string, string> =>
+  new Map(
+    skillsIn(catalog).map((entry) => {
+      const path = relative(catalog.config.directory, entry.file.path)
+      return [path, catalog.election.winners.skill.get(entry.file.name) === entry ? entry.file.name : path]
+    }),
+  )
 
 /** Files the evidence under the names that its skills have now. It belongs in a transaction. */
 export const followRenames: (sql: Sql, catalog: Catalog) => Effect.Effect<void, SqlError> = Effect.fnUntraced(
   function* (sql, catalog) {
+    // An embedded skill has no lasting path.
+    if (catalog.sources.bundle) return
     const layout = layoutOf(catalog)
     if ((yield* sql`SELECT 1 FROM layout WHERE digest = ${layout}`).length > 0) return
     yield* sql`REPLACE INTO layout VALUES (1, ${layout})`
-    const { config, election } = catalog
-    const skills = election.winners.skill
-    const byPath = onFirstUse(() => new Map(skills.values().map(({ file }) => [file.path, file.name])))
+    const keys = keysByPath(catalog)
     const homes = yield* sql<{ skill: string; path: string }>`SELECT skill, path FROM home`
     const moves = new Map<string, string>()
     for (const { skill, path } of homes) {
-      const file = resolve(config.directory, path)
-      const name = skills.get(skill)?.file.path === file ? undefined : byPath().get(file)
-      if (name) moves.set(skill, name)
+      const key = keys.get(path)
+      if (key !== undefined && key !== skill) moves.set(skill, key)
     }
     // The evidence of a skill that is gone makes room, and waits under its path for it to come back.
     const claimed = new Set(moves.values())
@@ -51,5 +57,7 @@ export const followRenames: (sql: Sql, catalog: Catalog) => Effect.Effect<void, 
     for (const from of moves.keys()) yield* rename(sql, from, `/${from}`)
     for (const [from, to] of moves)
       yield* Effect.all([rename(sql, `/${from}`, to), logChange(sql, from), logChange(sql, to)])
+    // Also of those with no evidence: one that later gets a deleted skill's name must not pass for that skill, moved.
+    yield* sql`REPLACE INTO home SELECT value, key FROM json_each(${JSON.stringify(Object.fromEntries(keys))})`
   },
 )

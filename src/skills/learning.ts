@@ -11,10 +11,10 @@ import { errorCode, realPath, statOf, storageError, writeAtomically } from "../p
 import { inFile } from "../platform/sqlite.ts"
 import { type NewSkill, skillText, withConfidence } from "./edit.ts"
 import { ifAny, logChange, promotionsIn, withEvidence } from "./evidence.ts"
-import { followRenames, keepHome } from "./homes.ts"
+import { followRenames } from "./homes.ts"
 import { SkillExists, type Standing } from "./service.ts"
 import { highest } from "./skill.ts"
-import { forgetTasks, keepTask } from "./tasks.ts"
+import { forgetTasks, keepTask, listTasks } from "./tasks.ts"
 
 /** Returns the new skill's key. */
 export const learn: (
@@ -66,11 +66,10 @@ export const learn: (
         followRenames(sql, catalog),
         sql`DELETE FROM evidence WHERE skill = ${id}`,
         sql`DELETE FROM promotion WHERE skill = ${id}`,
-        sql`DELETE FROM home WHERE skill = ${id}`,
         logChange(sql, id),
       ]).pipe(sql.withTransaction),
     )
-    yield* forgetTasks(catalog, { skill: id })
+    if ((yield* listTasks(catalog, { skill: id })).length > 0) yield* forgetTasks(catalog, { skill: id })
     return id
   },
 )
@@ -94,7 +93,6 @@ export const raise = (
       const { config, election, sources } = catalog
       const { name, path, confidence: embedded } = skill
       yield* followRenames(sql, catalog)
-      yield* keepHome(sql, catalog, skill)
       if (task !== undefined) yield* keepTask(sql, name, task, runId)
       if (runId !== undefined)
         yield* sql`INSERT OR IGNORE INTO evidence VALUES (${name}, ${runId}, ${note ?? null}, ${Date.now()})`

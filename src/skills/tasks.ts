@@ -78,12 +78,13 @@ export const forgetTasks = (catalog: Catalog, filter: TaskFilter): Effect.Effect
           skill: string
         }>`DELETE FROM task WHERE ${matching(sql, filter)} RETURNING skill`
         for (const skill of new Set(gone.map((row) => row.skill))) yield* logChange(sql, skill)
-        // The stored index has their words.
-        if (gone.length > 0) yield* sql`DELETE FROM search`
+        // The stored index has their words, and those of tasks that have made room for newer ones.
+        yield* sql`DELETE FROM search`
         return gone.length
       })
       const count = yield* sql.withTransaction(erase)
-      // So has the write-ahead log, which outlives this connection while another is open.
+      // SQLite leaves copies behind as it moves rows between pages, and in its log while another connection is open.
+      yield* sql`VACUUM`
       yield* sql`PRAGMA wal_checkpoint(TRUNCATE)`
       return count
     }),

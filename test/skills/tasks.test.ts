@@ -6,6 +6,7 @@ import { DatabaseSync } from "node:sqlite"
 import { describe, expect, it } from "vitest"
 import { modelServer, status } from "../support/model-server.ts"
 import { js, project, type Project } from "../support/project.ts"
+import { seeded } from "../support/random.ts"
 
 const skill = (description: string, more = "") => `---\ndescription: ${description}\n${more}---\nBody`
 const skills = {
@@ -206,7 +207,57 @@ it("a task stays with its skill's file as namesakes come and go", async () => {
   expect(await owners()).toEqual([["b.deploy"], ["deploy"]])
 })
 
+it.each([
+  ["a namesake", "skills/team/deploy/SKILL.md"],
+  ["one that it shadowed", "more/skills/deploy/SKILL.md"],
+])("%s gets nothing of a deleted skill with its name", async (_, other) => {
+  const p = project({
+    "featuresmith.yml": "features: [./features, ./more]",
+    "skills/deploy/SKILL.md": skill("Release the website"),
+    "more/actions/a.js": js("() => 1"),
+    [other]: skill("Flash firmware"),
+  })
+  const confirmed = (runId: string, task = "") => Skills.use((all) => all.confirm("deploy", { runId, task }))
+  await p.use(confirmed("one", "walrus"))
+  p.remove("features/skills/deploy")
+  expect(await p.use(Effect.all([search("walrus"), confirmed("two")]))).toMatchObject([
+    [],
+    { runs: 1, confidence: "low" },
+  ])
+})
+
+it("a task stays with a skill that is moved", async () => {
+  const p = project(skills)
+  await p.use(confirm("sql", "walrus"))
+  p.remove("features/skills/sql")
+  p.write({ "skills/data/sql/SKILL.md": skills["skills/sql/SKILL.md"] })
+  expect(await p.use(search("walrus"))).toEqual(["sql"])
+})
+
 describe("forgetting", () => {
+  it("leaves no copy of a task that SQLite has moved, or that has made room", async () => {
+    const server = await embedder((text) => Array.from({ length: 64 }, (_, i) => text.length % (i + 2)))
+    const p = project({ ...skills, ...server.config("", "embeddings: { model: mini }") })
+    const { int, pick } = seeded(3)
+    const left = await p.use(
+      Effect.gen(function* () {
+        const service = yield* Skills
+        const runs = Array.from({ length: 120 }, (_, n) => `run${n}x`)
+        for (const [n, runId] of runs.entries()) {
+          yield* service.confirm(pick(["git", "pdf", "sql"]), {
+            runId,
+            task: `of${runId} ${"no ".repeat(int(40))}`,
+          })
+          if (n % 7 === 0) yield* search("anything")
+        }
+        return yield* Effect.filter(runs, (runId) =>
+          Effect.map(service.forget({ runId }), () => stateOf(p).includes(`of${runId}`)),
+        )
+      }),
+    )
+    expect(left).toEqual([])
+  })
+
   it("refuses a name that is no skill's and has no tasks", async () => {
     const p = project(skills)
     await p.use(confirm("git", "zanzibar"))
