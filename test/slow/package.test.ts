@@ -2,21 +2,10 @@
 import { execFileSync } from "node:child_process"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { bin, project, type Project, repository } from "../support/project.ts"
+import { npm } from "../support/npm.ts"
+import { project, type Project, repository } from "../support/project.ts"
 import { expectReviewToWork } from "../support/review.ts"
 
-// npm's own variables would point a nested npm back at this checkout.
-const env = Object.fromEntries(
-  Object.keys(process.env)
-    .filter((name) => /^npm_/i.test(name))
-    .map((name) => [name, undefined]),
-)
-
-const npm = async (p: Project, ...args: Array<string>) => {
-  const ended = await p.spawn("npm", args, { env }).ended
-  expect(ended, ended.stderr).toMatchObject({ status: 0 })
-  return ended.stdout.trim()
-}
 const installed = (p: Project) => (args: Array<string>) =>
   p.spawn(p.path("node_modules/.bin/featuresmith"), args).ended
 
@@ -111,33 +100,4 @@ describe("a plugin that is written in TypeScript", () => {
       expect([(await p.node(["main.ts"])).stdout, await p.typeErrors()]).toEqual(["HI!!! HI!!!\n", ""])
     },
   )
-})
-
-it("the oldest Node gives CommonJS its real require, in a script and after it, beside another loader too", async () => {
-  const p = project({
-    "package.json": "{}",
-    "actions/a.ts": `
-      import { Effect } from "effect"
-      import { cache } from "./_old.cjs"
-      export const action = () => Effect.succeed(cache as string)`,
-    "actions/_old.cjs": 'require("effect/Schema")\nexports.cache = typeof require.cache',
-    "later.js": "exports.cache = typeof require.cache",
-    "loader.mjs": 'process.getBuiltinModule("module").register("data:text/javascript,")',
-    "main.mjs": `
-      import { Effect } from "effect"
-      import { Features } from "featuresmith"
-      const inScript = await Effect.runPromise(Effect.provide(Features.run("a"), Features.layer()))
-      console.log(inScript, (await import("./later.js")).cache)`,
-  })
-  await npm(p, "install", `oldest@npm:node-${process.platform}-${process.arch}@22.19.0`)
-  const node = async (...args: Array<string>) => {
-    const { stdout, stderr } = await p.spawn(p.path("node_modules/oldest/bin/node"), args).ended
-    return stdout || stderr
-  }
-  p.link()
-  for (const flags of [[], ["--import", "./loader.mjs"]])
-    expect([await node(...flags, "main.mjs"), await node(...flags, bin, "run", "a")]).toEqual([
-      "object object\n",
-      "object\n",
-    ])
 })

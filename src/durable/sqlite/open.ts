@@ -22,6 +22,8 @@ export const openThroughProcess: (
     const store = yield* startStoreProcess(path, sync)
     if (!statOf(path) || (yield* formatVersion(store.sql)) !== migrations.length)
       yield* Effect.scoped(openStore(path, migrations))
+    // Renews its view of the tables. An older Node gives a statement the columns that it had when it was prepared.
+    yield* store.sql`SELECT 1 FROM sqlite_schema LIMIT 1`
     return store
   },
 )
