@@ -10,7 +10,7 @@ import { pack, unpack, type Unpacking } from "./codec.ts"
 import { entryKeys, type RunEntry } from "./entries.ts"
 import type { History } from "./history.ts"
 import { partsIn, split } from "./parts.ts"
-import { partPrefix, readPacked, type Rows, type Store, type StoreFailure } from "./store.ts"
+import { noRows, partPrefix, readPacked, type Rows, type Store, type StoreFailure } from "./store.ts"
 
 export class Ledger {
   readonly history: History
@@ -54,7 +54,7 @@ export class Ledger {
 
   write(key: string, text: string | null): void {
     if (this.#waiting === undefined) {
-      this.#waiting = { rows: {}, written: Deferred.makeUnsafe() }
+      this.#waiting = { rows: noRows(), written: Deferred.makeUnsafe() }
       // All that is written before the run next waits goes in one batch.
       if (this.#sent === undefined) queueMicrotask(() => this.#send())
     }

@@ -15,6 +15,9 @@ export type StoreFailure = StorageError | RunError
 /** Texts by key. `null` deletes. */
 export type Rows = Record<string, string | null>
 
+/** With no prototype it is a hash table from the start. `{}` would get a new hidden class for each new key. */
+export const noRows = (): Rows => Object.create(null)
+
 /** One run's rows, for as long as this process owns it. */
 export interface Store<E = StoreFailure> {
   /** All but the timeline. A part's text is left empty. */

@@ -1,5 +1,6 @@
 /** A value as its schema wants it, with defaults and mended slips; or what is wrong with it. */
 import * as Predicate from "effect/Predicate"
+import { assignProperty } from "effect/Record"
 import * as Result from "effect/Result"
 import { deepestValue, kindOf, placeOf } from "../core/data.ts"
 import { Numeral, readUnsettled } from "../core/numerals.ts"
@@ -77,18 +78,18 @@ const prepareList = (shape: Shape | undefined, list: ReadonlyArray<unknown>, pas
 
 const prepareObject = (shape: Shape | undefined, object: Named, pass: Pass): Named => {
   const member = shape?.members().length ? shape.memberFor(object) : undefined
-  const entries: Array<[string, unknown]> = []
+  const prepared: Record<string, unknown> = {}
   for (const name of Object.keys(object)) {
     const value = object[name]
     const isLeftOut =
       value === null && (pass.nulls ?? pass.coerce) && (shape?.omitsByNull(name) || member?.omitsByNull(name))
     if (value !== undefined && !isLeftOut)
-      entries.push([name, within(name, shape?.field(name) ?? member?.field(name), value, pass)])
+      assignProperty(prepared, name, within(name, shape?.field(name) ?? member?.field(name), value, pass))
   }
   for (const each of pass.defaults === false ? [] : [shape, member])
     for (const [name, value] of each?.defaults() ?? [])
-      if (!entries.some(([given]) => given === name)) entries.push([name, structuredClone(value)])
-  return Object.fromEntries(entries)
+      if (!Object.hasOwn(prepared, name)) assignProperty(prepared, name, structuredClone(value))
+  return prepared
 }
 
 /** The first reading of a single value with which it fits. A list or an object may need mending within. */

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import type { StorageError } from "../../core/errors.ts"
-import type { Rows, Store, StoreFailure } from "../store.ts"
+import { noRows, type Rows, type Store, type StoreFailure } from "../store.ts"
 
 export interface LoggedStore extends Store {
   /** Brings `runs.db` up to date with the log. */
@@ -17,16 +17,16 @@ export const loggedStore = (
   append: (rows: Rows) => Effect.Effect<void, StorageError>,
 ): LoggedStore => {
   const oneAtATime = Semaphore.makeUnsafe(1)
-  let waiting: Rows = {}
+  let waiting = noRows()
   let size = 0
   const copy = Effect.suspend(() => {
     if (size === 0) return Effect.void
     const [rows, sent] = [waiting, size]
-    waiting = {}
+    waiting = noRows()
     size = 0
     return Effect.onError(direct.write(rows), () =>
       Effect.sync(() => {
-        waiting = { ...rows, ...waiting }
+        waiting = Object.assign(rows, waiting)
         size += sent
       }),
     )
