@@ -23,6 +23,8 @@ type Stored = Parsed & { readonly textDigest: string }
 /** SQLite does not notice damage inside a value, and a damaged command would still fit any Schema. */
 export const sealed = (json: string): string => `${crc32(json).toString(16).padStart(8, "0")}${json}`
 
+export const checksumOf = (sealedJson: string): string => sealedJson.slice(0, 8)
+
 /** Holds its parse as JSON until asked, so that a start pays only for the features that it uses. */
 export class Entry {
   readonly file: FeatureFile

@@ -23,8 +23,8 @@ const migrations: Migrations = [
     "INSERT INTO change VALUES (1, hex(randomblob(12)), '')",
     // The tasks' words, indexed as they were at one change.
     "CREATE TABLE search (id INTEGER PRIMARY KEY, packed BLOB NOT NULL)",
-    // The file that each name last stood for, from the project's folder.
-    "CREATE TABLE home (skill TEXT PRIMARY KEY, path TEXT NOT NULL)",
+    // The skill that each name last stood for.
+    "CREATE TABLE home (skill TEXT PRIMARY KEY, path TEXT NOT NULL, about TEXT NOT NULL)",
     // A digest of the skills' names and files that the homes were last compared with.
     "CREATE TABLE layout (id INTEGER PRIMARY KEY, digest TEXT NOT NULL)",
   ],

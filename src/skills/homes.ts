@@ -1,19 +1,24 @@
-/** A skill's name changes when a namesake comes or goes. Its evidence stays with its file. */
+/** Evidence is kept by name, and a name may pass to another skill. So the evidence follows the skill. */
 import * as Effect from "effect/Effect"
 import { memoize } from "effect/Function"
 import type { SqlError } from "effect/sql/SqlError"
-import { relative } from "node:path"
+import { basename, dirname, relative } from "node:path"
+import { confidenceInBody } from "../definition/skill.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import type { Entry } from "../discovery/entry.ts"
+import { checksumOf, type Entry } from "../discovery/entry.ts"
 import { digest } from "../platform/digest.ts"
 import type { Sql } from "../platform/sqlite.ts"
 import { logChange } from "./evidence.ts"
+import { isSkill } from "./reach.ts"
 
-const rename = (sql: Sql, from: string, to: string) =>
-  Effect.forEach(
-    ["evidence", "promotion", "task", "home"],
-    (table) => sql`UPDATE OR REPLACE ${sql(table)} SET skill = ${to} WHERE skill = ${from}`,
-  )
+interface Home {
+  /** What its evidence is kept under: its name, or its path while another skill shadows it. */
+  readonly skill: string
+  /** From the project's folder. */
+  readonly path: string
+  /** A digest of its folder's name and of what it says it is for. Empty for a broken file. */
+  readonly about: string
+}
 
 const skillsIn = ({ election }: Catalog): Array<Entry> =>
   election.entries.filter(({ file }) => file.kind === "skill")
@@ -21,43 +26,65 @@ const skillsIn = ({ election }: Catalog): Array<Entry> =>
 const layoutOf = memoize((catalog: Catalog) =>
   digest(
     skillsIn(catalog)
-      .map(({ file }) => `${file.name} ${file.path}`)
+      .map(({ file, json }) => `${file.name} ${file.path} ${checksumOf(json)}`)
       .join("\n"),
   ),
 )
 
-/** By its path from the project's folder, what each file's evidence is kept under. That of a shadowed one waits under its path. */
-const keysByPath = (catalog: Catalog): Map<string, string> =>
-  new Map(
-    skillsIn(catalog).map((entry) => {
-      const path = relative(catalog.config.directory, entry.file.path)
-      return [path, catalog.election.winners.skill.get(entry.file.name) === entry ? entry.file.name : path]
-    }),
+const aboutOf = ({ file, feature }: Entry): string =>
+  isSkill(feature)
+    ? digest(
+        `${basename(dirname(file.path))} ${feature.description ?? feature.outline.replace(confidenceInBody, "")}`,
+      )
+    : ""
+
+const homesIn = (catalog: Catalog): Array<Home> => {
+  const { config, election, sources } = catalog
+  // A bundle's first root stands for the project's folder.
+  const project = (sources.bundle && config.roots[0]?.path) ?? config.directory
+  return skillsIn(catalog).map((entry) => {
+    const { name } = entry.file
+    const path = relative(project, entry.file.path)
+    return { skill: election.winners.skill.get(name) === entry ? name : path, path, about: aboutOf(entry) }
+  })
+}
+
+/** A skill is known by what it is about, wherever it is now. Failing that, it has been edited in its place. */
+const movesBetween = (before: ReadonlyArray<Home>, now: ReadonlyArray<Home>): Map<string, string> => {
+  const alike = Map.groupBy(now, ({ about }) => about)
+  const known = new Set(before.flatMap(({ about }) => about || []))
+  const strangers = new Map(now.filter(({ about }) => !known.has(about)).map((home) => [home.path, home]))
+  const taken = new Set(now.map(({ skill }) => skill))
+  const moves = new Map<string, string>()
+  for (const { skill, path, about } of before) {
+    const copies = (about && alike.get(about)) || []
+    const found = copies.find((copy) => copy.path === path) ?? copies[0] ?? strangers.get(path)
+    // The evidence of a skill that is gone makes room, and waits for it to come back.
+    const to = found?.skill ?? (taken.has(skill) ? `${path}#${about.slice(0, 6)}` : skill)
+    if (to !== skill) moves.set(skill, to)
+  }
+  return moves
+}
+
+const rename = (sql: Sql, from: string, to: string) =>
+  Effect.forEach(
+    ["evidence", "promotion", "task", "home"],
+    (table) => sql`UPDATE OR REPLACE ${sql(table)} SET skill = ${to} WHERE skill = ${from}`,
   )
 
 /** Files the evidence under the names that its skills have now. It belongs in a transaction. */
 export const followRenames: (sql: Sql, catalog: Catalog) => Effect.Effect<void, SqlError> = Effect.fnUntraced(
   function* (sql, catalog) {
-    // An embedded skill has no lasting path.
-    if (catalog.sources.bundle) return
     const layout = layoutOf(catalog)
     if ((yield* sql`SELECT 1 FROM layout WHERE digest = ${layout}`).length > 0) return
     yield* sql`REPLACE INTO layout VALUES (1, ${layout})`
-    const keys = keysByPath(catalog)
-    const homes = yield* sql<{ skill: string; path: string }>`SELECT skill, path FROM home`
-    const moves = new Map<string, string>()
-    for (const { skill, path } of homes) {
-      const key = keys.get(path)
-      if (key !== undefined && key !== skill) moves.set(skill, key)
-    }
-    // The evidence of a skill that is gone makes room, and waits under its path for it to come back.
-    const claimed = new Set(moves.values())
-    for (const { skill, path } of homes) if (claimed.has(skill) && !moves.has(skill)) moves.set(skill, path)
+    const homes = homesIn(catalog)
+    const moves = movesBetween(yield* sql<Home>`SELECT skill, path, about FROM home`, homes)
     // In two steps, since two skills may have swapped names. No name has a slash.
     for (const from of moves.keys()) yield* rename(sql, from, `/${from}`)
     for (const [from, to] of moves)
       yield* Effect.all([rename(sql, `/${from}`, to), logChange(sql, from), logChange(sql, to)])
-    // Also of those with no evidence: one that later gets a deleted skill's name must not pass for that skill, moved.
-    yield* sql`REPLACE INTO home SELECT value, key FROM json_each(${JSON.stringify(Object.fromEntries(keys))})`
+    yield* sql`REPLACE INTO home
+      SELECT value ->> 'skill', value ->> 'path', value ->> 'about' FROM json_each(${JSON.stringify(homes)})`
   },
 )

@@ -226,12 +226,52 @@ it.each([
   ])
 })
 
-it("a task stays with a skill that is moved", async () => {
-  const p = project(skills)
-  await p.use(confirm("sql", "walrus"))
-  p.remove("features/skills/sql")
-  p.write({ "skills/data/sql/SKILL.md": skills["skills/sql/SKILL.md"] })
-  expect(await p.use(search("walrus"))).toEqual(["sql"])
+describe("a task follows its skill", () => {
+  const [mine, other] = [skill("Release the website"), skill("Flash firmware")]
+  const laidOut = (p: Project, layout: Record<string, string>) => {
+    p.remove("features/skills")
+    return p.write(
+      Object.fromEntries(Object.entries(layout).map(([way, text]) => [`skills/${way}/SKILL.md`, text])),
+    )
+  }
+  const owners = Skills.use((service) =>
+    Effect.map(service.search("walrus"), (found) => found.map(({ skill }) => skill.description)),
+  )
+
+  it.each<[string, Array<Record<string, string>>, Array<string>]>([
+    ["that is moved", [{ "web/deploy": mine }], ["Release the website"]],
+    ["that is edited", [{ deploy: skill("Release it") }], ["Release it"]],
+    [
+      "that loses its name by a move",
+      [{ "web/deploy": mine, "team/deploy": other }],
+      ["Release the website"],
+    ],
+    ["whose place another takes", [{ "web/deploy": mine, deploy: skill("New") }], ["Release the website"]],
+    [
+      "that comes back",
+      [{ "team/deploy": other }, { "team/deploy": other, "web/deploy": mine }],
+      ["Release the website"],
+    ],
+    ["and no other that moves to its place", [{ "team/deploy": other }, { deploy: other }], []],
+    ["and no stranger of its name", [{ "web/deploy": skill("New") }], []],
+  ])("%s", async (_, layouts, expected) => {
+    const p = project({ "skills/deploy/SKILL.md": mine, "skills/team/deploy/SKILL.md": other })
+    await p.use(confirm("deploy", "walrus"))
+    let found
+    for (const layout of layouts) found = await laidOut(p, layout).use(owners)
+    expect(found).toEqual(expected)
+  })
+
+  it("between the files and an older bundle", async () => {
+    const p = project({ "skills/team/deploy/SKILL.md": mine, "package.json": '{ "type": "module" }' }).link()
+    await p.cli(["codegen", "--embed"])
+    const { catalog } = await import(p.path("features.embed.ts"))
+    await p.use(confirm("deploy", "walrus"), { catalog })
+    p.write({ "skills/deploy/SKILL.md": other })
+    expect([await p.use(owners), await p.use(owners, { catalog }), await p.use(owners)].flat()).toEqual(
+      Array(3).fill("Release the website"),
+    )
+  })
 })
 
 describe("forgetting", () => {
