@@ -399,6 +399,26 @@ describe("Edit and Write", () => {
     expect([p.read("a"), ...toolResults(requests[1])]).toEqual([content, expect.stringContaining(result)])
   })
 
+  it("replaces a file that was read in pages only once all of them are current", async () => {
+    const read = (offset: number) => calls(["Read", { file_path: "a", offset, limit: 2 }])
+    const write = calls(["Write", { file_path: "a", content: "mine" }])
+    const script = [read(1), write, read(3), write, read(1), write, "done"]
+    const { p, requests } = await withModel(
+      { "agents/a.yml": agent("tools: [Read, Write]"), a: "1\n2\n3\n" },
+      (body) => {
+        const turn = toolResults(body).length
+        if (turn === 3) p.write({ a: "theirs\n2\n3\n" })
+        return script[turn]!
+      },
+    )
+    await p.cli(["run", "a", "go", "--yes"])
+    expect(toolResults(requests.at(-1)).filter((_, i) => i % 2)).toEqual([
+      expect.stringContaining("not read it from line 3"),
+      expect.stringContaining("has changed since"),
+      "Replaced a",
+    ])
+  })
+
   it("loses none of the edits that several processes make at once", async () => {
     const p = project({
       "workflows/w.yml": `
@@ -481,4 +501,54 @@ describe("Bash", () => {
       `shown ${p.dir}\nDB_PASSWORD=<redacted>\n`,
     )
   })
+})
+
+describe("a glob", () => {
+  const names = [
+    "app/(auth)/in/page.tsx",
+    "app/auth/x.tsx",
+    "app/[...slug]/a.js",
+    "app/[[...all]]/b.js",
+    "r/report (1).txt",
+    "r/v1.txt",
+    "r/v2.txt",
+    "r/v10.txt",
+    "r/v11.txt",
+    "lib/test/t.ts",
+    "lib/u.ts",
+  ]
+  const files = Object.fromEntries(names.map((name) => [name, "word"]))
+
+  it.each([
+    ["app/(auth)/**/*.tsx", [0]],
+    ["app/\\(auth\\)/**", [0]],
+    ["**/(auth)/in/*", [0]],
+    ["app/(auth)/in/page.tsx", [0]],
+    ["app/[...slug]/*", [2]],
+    ["**/[[...all]]/*", [3]],
+    ["r/*(1).txt", [4]],
+    ["r/report (1).txt", [4]],
+    ["r/v{1..10}.txt", [5, 6, 7]],
+    ["app/**/*.(tsx|ts)", [0, 1]],
+    ["**/*.ts?(x)", [0, 1, 9, 10]],
+    ["r/", [4, 5, 6, 7, 8]],
+  ])("%s means the same to Glob and Grep", async (pattern, wanted) => {
+    const p = project(files)
+    const found = [await p.run("Glob", { pattern }), await p.run("Grep", { pattern: "word", glob: pattern })]
+    expect(found.map((text) => text.split("\n").sort())).toEqual(
+      Array(2).fill(wanted.map((i) => names[i]!).sort()),
+    )
+  })
+
+  it.each(["!test", "!test/", "!lib/test"])("%s leaves a folder out", async (glob) => {
+    expect(await project(files).run("Grep", { pattern: "word", glob: `*.ts,${glob}` })).toBe("lib/u.ts")
+  })
+})
+
+it("Grep finds no blank line after the last, and takes a lone CR for a character", async () => {
+  const p = project({ a: "prog\rress\nb\n" })
+  expect([
+    await p.run("Grep", { pattern: "^$", multiline: true }),
+    await p.run("Grep", { pattern: "prog.*ress" }),
+  ]).toEqual(["[No matches]", "a"])
 })

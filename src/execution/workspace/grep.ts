@@ -57,7 +57,7 @@ const typeAliases = new Map(
 /** Models list globs with commas or spaces, though a name may hold those too. */
 const globsIn = (glob: string): Array<string> => {
   const parts = glob.match(/(?:\{[^}]*\}|\[[^\]]*\]|\\.|[^\s,])+/g) ?? []
-  return parts.length > 1 && parts.every((part) => /[*.]/.test(part)) ? parts : glob ? [glob] : []
+  return parts.length > 1 && parts.every((part) => /[*.]|^!|\/$/.test(part)) ? parts : glob ? [glob] : []
 }
 
 /** As in ripgrep, a glob with no slash is for a file's name. */
@@ -72,7 +72,11 @@ const globFilter = (glob: string, start: string, workspace: Workspace): ((way: s
   return (way) => (glob.includes("/") ? matches(way) || matches(`${above}/${way}`) : matches(basename(way)))
 }
 
-/** A glob that starts with `!` leaves files out. */
+/** The file's way, and that of each folder above it. */
+const waysTo = (way: string): Array<string> =>
+  way.split("/").map((_, i, parts) => parts.slice(0, i + 1).join("/"))
+
+/** A glob that starts with `!` leaves files and folders out. One that ends with `/` is for all within a folder. */
 const fileFilter = (
   { glob = "", type }: GrepInput,
   start: string,
@@ -82,12 +86,18 @@ const fileFilter = (
   const filters = (excluding: boolean) =>
     globsIn(glob)
       .filter((each) => each.startsWith("!") === excluding)
-      .map((each) => globFilter(each.replace(/^!/, ""), start, workspace))
+      .map((each) =>
+        each
+          .replace(/^!/, "")
+          .replace(/^[^/]+\/$/, "**/$&")
+          .replace(/\/$/, "/**"),
+      )
+      .map((each) => globFilter(each, start, workspace))
   const [wanted, unwanted] = [filters(false), filters(true)]
   return (way) =>
     (!endings || endings.some((ending) => way.endsWith(`.${ending}`))) &&
     (wanted.length === 0 || wanted.some((matches) => matches(way))) &&
-    !unwanted.some((matches) => matches(way))
+    !unwanted.some((matches) => waysTo(way).some(matches))
 }
 
 /** The start and the end of the text, which is one line unless the search is `multiline`. */
@@ -103,7 +113,7 @@ const withOurEscapes = (pattern: string): string =>
 
 const compile = ({ pattern, multiline, "-i": anyCase }: GrepInput): RegExp => {
   const source = withOurEscapes(pattern.replace(/^\(\?i\)/, ""))
-  const flags = `${anyCase || pattern.startsWith("(?i)") ? "i" : ""}${multiline ? "gms" : ""}`
+  const flags = `${anyCase || pattern.startsWith("(?i)") ? "i" : ""}${multiline ? "gm" : ""}s`
   // Without `u`, this would be taken for other characters, and silently match nothing.
   if (/\[:[a-z]+:\]/.test(source))
     throw new Error("the pattern has a POSIX class; write \\w, \\d, \\s or a range")
@@ -124,6 +134,8 @@ const matchedLines = (text: string, lines: ReadonlyArray<string>, expression: Re
     return line
   }
   for (const { index, 0: match } of lines.length > 0 ? text.matchAll(expression) : []) {
+    // No line begins after the last line's end.
+    if (index === text.length && text.endsWith("\n")) break
     const [first, last] = [lineAt(index), lineAt(index + Math.max(match.length - 1, 0))]
     for (let i = first; i <= last; i++) touched.add(i)
   }

@@ -6,6 +6,7 @@ import { valueAt } from "../../schema/decode.ts"
 import type { CallingAgent } from "../call.ts"
 import type { Change } from "./change.ts"
 import { read } from "./read.ts"
+import { linesOf } from "./text.ts"
 import type { Workspace } from "./workspace.ts"
 
 const argument = ({ arguments: given }: ToolCall, name: string): unknown => valueAt(given, [name])
@@ -31,6 +32,20 @@ const mayRead = ({ agent }: CallingAgent, { catalog }: Workspace): boolean => {
   )
 }
 
+/** The numbers of the lines that a `Read` showed, unless it would now show something else. */
+const linesStillShown = (
+  call: ToolCall,
+  result: unknown,
+  name: string,
+  workspace: Workspace,
+): Array<number> | undefined => {
+  const [offset, limit] = ["offset", "limit"].map((key) => Number(argument(call, key)) || undefined)
+  const now = Result.getOrUndefined(Result.try(() => read({ file_path: name, offset, limit }, workspace)))
+  // What follows a blank line is the loop's own note.
+  if (now !== asText(result).split("\n\n")[0]) return undefined
+  return now?.split("\n").map((line) => Number.parseInt(line))
+}
+
 /** Why a `Write` would undo what the model has not seen, if it would. */
 export const unseenIn = (
   { path, name, before }: Change,
@@ -38,20 +53,23 @@ export const unseenIn = (
   workspace: Workspace,
 ): string | undefined => {
   if (before === undefined) return undefined
-  const changed = `${name} has changed since you last read or wrote it; Read it again, or use Edit`
   const showsFile = (call: ToolCall): boolean =>
     (call.name === "Read" || call.name === "Write") &&
     workspace.catalog.tool(call.name)?.builtin === true &&
     Result.getOrUndefined(Result.try(() => workspace.readable(asText(argument(call, "file_path"))))) === path
-  const last = answeredIn(caller.history).findLast(([call]) => showsFile(call))
-  if (last === undefined)
-    return before !== "" && mayRead(caller, workspace)
-      ? `${name} exists, and you have not read it; Read it first, or use Edit`
-      : undefined
-  const [call, result] = last
-  if (call.name === "Write") return argument(call, "content") === before ? undefined : changed
-  const [offset, limit] = ["offset", "limit"].map((key) => Number(argument(call, key)) || undefined)
-  const now = Result.getOrUndefined(Result.try(() => read({ file_path: name, offset, limit }, workspace)))
-  // What follows a blank line is the loop's own note.
-  return now === asText(result).split("\n\n")[0] ? undefined : changed
+  const views = answeredIn(caller.history).filter(([call]) => showsFile(call))
+  if (views.length === 0 && (before === "" || !mayRead(caller, workspace))) return undefined
+  const unseen = new Set(linesOf(before).map((_, i) => i + 1))
+  let hasChanged = false
+  for (const [call, result] of views.toReversed()) {
+    if (call.name === "Write" && argument(call, "content") === before) return undefined
+    const shown = call.name === "Read" ? linesStillShown(call, result, name, workspace) : undefined
+    for (const line of shown ?? []) unseen.delete(line)
+    if (shown && unseen.size === 0) return undefined
+    hasChanged ||= shown === undefined
+  }
+  const [first] = unseen
+  return hasChanged
+    ? `${name} has changed since you last read or wrote it; Read all of it again, or use Edit`
+    : `${name} exists, and you have not read it from line ${first}; Read all of it first, or use Edit`
 }

@@ -26,19 +26,36 @@ export const matching = <A>(work: () => A): A => {
   }
 }
 
+/** As in git, `(auth)`, `report (1)` and `[...slug]` are names. `(a|b)`, `?(x)` and their kin stay patterns. */
+const withNamesEscaped = (pattern: string): string =>
+  pattern.replace(/(?<![\\!@+?])\([^()|]*\)|(?<!\\)\[\[?\.{3}[^\]/]*\]\]?/g, (name) =>
+    name.replace(/(?<!\\)[()[\]]/g, "\\$&"),
+  )
+
+/** picomatch takes `{1..10}` for a range of characters. */
+const expandRange = (from: string, to: string): string => {
+  const [low, high] = [Math.min(Number(from), Number(to)), Math.max(Number(from), Number(to))]
+  if (!Number.isInteger(high - low)) return `[${from}-${to}]`
+  if (high - low > 10_000) throw new Error(`{${from}..${to}} is too long a range`)
+  const width = from.startsWith("0") ? from.length : 0
+  return `(?:${Array.from({ length: high - low + 1 }, (_, i) => String(low + i).padStart(width, "0")).join("|")})`
+}
+
 export const globMatcher = (pattern: string): ((way: string) => boolean) => {
   if (pattern.split(/[/{},]/).includes(".."))
     throw new Error(`the pattern ${pattern} has a ".." after its start; name the folder in "path"`)
-  const matches = matching(() => picomatch(pattern, { dot: true, posix: true }))
+  const matches = matching(() =>
+    picomatch(withNamesEscaped(pattern), { dot: true, posix: true, expandRange }),
+  )
   return (way) => matches(way)
 }
 
 /** The folder that a pattern begins with, and the rest of it. */
 export const splitPattern = (pattern: string): readonly [folder: string, rest: string] => {
-  const { base, glob, negated } = picomatch.scan(pattern, { unescape: true })
+  const { base, glob, negated } = picomatch.scan(withNamesEscaped(pattern))
   if (negated) return ["", pattern]
-  const cut = pattern.lastIndexOf("/") + 1
-  return glob ? [base, glob] : [base.slice(0, base.lastIndexOf("/") + 1), pattern.slice(cut) || "*"]
+  const cut = glob ? base.length : base.lastIndexOf("/") + 1
+  return [base.slice(0, cut).replace(/\\(.)/g, "$1"), glob || base.slice(cut) || "*"]
 }
 
 const searchMillis = 60_000
