@@ -182,6 +182,15 @@ describe("an MCP server's entry", () => {
     expect((await p.diagnostics()).at(-1)?.message).toBe('no tool of "awkward" is allowed')
   })
 
+  it("knows a credential by its setting too, and within JSON, but shows a path", async () => {
+    const secret = '/pa"ss\\word-0123'
+    onTestFinished(() => void vi.unstubAllEnvs())
+    const server = await modelServer((body) => toolResults(body)[0] ?? calls(["env"]))
+    const p = project({ ...server.config(), ...agentWith({ env: { DB_PASSWORD: "$ONE", SSH_KEY: "$TWO" } }) })
+    vi.stubEnv("ONE", secret).stubEnv("TWO", p.dir)
+    expect(JSON.parse((await p.run("a")).text)).toMatchObject({ DB_PASSWORD: "<redacted>", SSH_KEY: p.dir })
+  })
+
   it("keeps its credentials out of results, and counts as part of its agent's files", async () => {
     vi.stubEnv("SERVICE_TOKEN", "canary-0123456789")
     onTestFinished(() => void vi.unstubAllEnvs())

@@ -26,7 +26,7 @@ import type { Named } from "../../core/plain.ts"
 import { messageOf } from "../../core/text.ts"
 import { expandEnvironment } from "../../definition/environment.ts"
 import type { McpServer } from "../../definition/feature.ts"
-import { rootCause } from "../../platform/files.ts"
+import { rootCause, statOf } from "../../platform/files.ts"
 import { onFirstUse } from "../../platform/libraries.ts"
 import { version } from "../../platform/package.ts"
 import { isWindows, type ProcessesShape } from "../../platform/processes.ts"
@@ -46,7 +46,7 @@ export interface ClientSetting {
 const startMillis = 120_000
 const silenceMillis = 600_000
 
-/** The values that a server was given from the environment, by name. */
+/** The values that a server was given from the environment, by name and by the setting that they are for. */
 type Expanded = Map<string, string>
 
 /** Errors show none of them. Results keep those that are no credentials, such as a path. */
@@ -54,19 +54,27 @@ const credential = /key|token|secret|pass|auth|cred|_pat$/i
 
 const mask = (text: string, secrets: Expanded, which = /^/): string =>
   [...secrets].reduce(
-    (left, [name, value]) => (which.test(name) ? left.replaceAll(value, "<redacted>") : left),
+    (left, [name, value]) =>
+      which.test(name)
+        ? left.replaceAll(value, "<redacted>").replaceAll(JSON.stringify(value).slice(1, -1), "<redacted>")
+        : left,
     text,
   )
 
-/** Reads `$NAME` from the environment, and notes each value. */
+const credentialSetting = /(key|token|secret|passw(or)?d|authorization)\b/i
+
+/** Reads `$NAME` from the environment, and notes each value. `setting` is the variable, header or flag that gets it. */
 const expander =
   (server: string, secrets: Expanded) =>
-  (text: string): string => {
+  (text: string, setting = ""): string => {
     const nameFor = (written: string): string =>
       written === "MCP_AUTH" ? `MCP_${server.toUpperCase().replace(/\W/g, "_")}_AUTH` : written
     const read = (written: string): string | undefined => {
       const value = process.env[nameFor(written)]
-      if (value !== undefined && value.length >= 8) secrets.set(nameFor(written), value)
+      if (value === undefined || value.length < 8) return value
+      secrets.set(nameFor(written), value)
+      // `--key-file $HOME/key` has a path, which results must still show.
+      if (credentialSetting.test(setting) && !statOf(value)) secrets.set(`${setting} ${written}`, value)
       return value
     }
     return Result.getOrThrowWith(
@@ -96,7 +104,9 @@ const transportOf = (
   const launch = {
     command: transport.command,
     args: transport.args.map((text, i, all) =>
-      isShellScript(transport.command, all[i - 1]) ? text : expand(text),
+      isShellScript(transport.command, all[i - 1])
+        ? text
+        : expand(text, /^-[^=]+/.exec(text.startsWith("-") ? text : (all[i - 1] ?? ""))?.[0]),
     ),
     // PATH, HOME and the like, and nothing else: the server is not shown our API keys.
     env: { ...getDefaultEnvironment(), ...Record.map(transport.env, expand) },
