@@ -106,6 +106,7 @@ export const describeEval = (report: EvalReport, isRecording: boolean): string =
         ([why, trials]) =>
           `${paintOut("yellow", `! ${plural(trials.length, "trial")} errored`)}, first in "${inert(trials[0]?.name ?? "")}": ${inert(why)}`,
       )
+      .concat(errors.size > 5 ? `…and ${errors.size - 5} more; --html and --json have all` : [])
       .join("\n"),
     table([...(baseline ? [["", "now", "baseline"]] : []), ...rows]),
     [

@@ -133,11 +133,13 @@ export const scan = (roots: ReadonlyArray<Root>, limits: Limits): Scan => {
   }
 
   /** Cases and recordings lie beside them. A plugin's are its author's business. */
-  const scanEvals = (root: Root, folder: string): void => {
-    for (const { name } of root.origin === "project" ? list(folder) : []) {
+  const scanEvals = (root: Root, folder: string, above = ""): void => {
+    if (root.origin !== "project" || scanned.size === scanned.add(realPath(folder)).size) return
+    for (const { name } of list(folder)) {
       const path = folder + sep + name
-      if (formatOf(name) === "yaml")
-        found.evals.push({ name: name.slice(0, name.lastIndexOf(".")).normalize(), path, root })
+      if (statOf(path)?.isDirectory()) scanEvals(root, path, `${above}${name}/`)
+      else if (formatOf(name) === "yaml")
+        found.evals.push({ name: (above + name.slice(0, name.lastIndexOf("."))).normalize(), path, root })
     }
   }
 

@@ -6,6 +6,8 @@ import { callSteps, type Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import type { LoadedEval } from "../discovery/evals/load.ts"
 import { partsOf } from "../discovery/files-digest.ts"
+import { moduleNamed } from "../discovery/sources.ts"
+import { masked } from "./portable.ts"
 import type { Exchange, Recording } from "./recording.ts"
 import type { Deck } from "./tape.ts"
 
@@ -24,6 +26,31 @@ export const featuresOf = ({ subject, expect, cases }: LoadedEval, catalog: Cata
   ]
 }
 
+/** The modules of the config's layer that may wrap the `Model`, and those that they import. */
+const modelWrappers = ({ config: { layer, file }, sources }: Catalog): Array<string> => {
+  const path = layer && moduleNamed(layer.module, file, sources)
+  const wraps = (module: string): boolean =>
+    /\bModel\b[^;]*?["']featuresmith["']/.test(sources.textOrNothing(module))
+  return [
+    ...new Set(
+      (path ? sources.modules(path) : []).filter(wraps).flatMap((module) => sources.modules(module)),
+    ),
+  ]
+}
+
+/** Not its address, which differs from one machine to the next. */
+export const shapingIn = (catalog: Catalog): Deck["shapingOf"] => {
+  const layer =
+    modelWrappers(catalog)
+      .map((path) => digestOf(path, catalog))
+      .join() || undefined
+  return (backend) => {
+    const { type, provider, options, thinkOpen, textToolCalls, replayThinking } =
+      catalog.config.backends.get(backend) ?? {}
+    return { layer, type, provider, options: masked(options), thinkOpen, textToolCalls, replayThinking }
+  }
+}
+
 export const fileDigests = (loaded: LoadedEval, catalog: Catalog): Recording["files"] => {
   const features = featuresOf(loaded, catalog)
   const skills = features.some((each) => each.form === "agent" && each.skills === "auto")
@@ -32,6 +59,7 @@ export const fileDigests = (loaded: LoadedEval, catalog: Catalog): Recording["fi
   const paths = [...features, ...skills]
     .filter(({ builtin }) => !builtin)
     .flatMap((each) => [each.path, ...partsOf(each, catalog)])
+    .concat(modelWrappers(catalog))
   return Object.fromEntries(
     paths
       .map((path) => [wayTo(path, catalog), digestOf(path, catalog)] as const)

@@ -30,11 +30,11 @@ const brief = (value: unknown): string =>
 /** As JSON data, in which each agent's reply is what it said. */
 export const asData = (value: unknown): unknown => toData(mapPlain(value, substanceOf), (what) => `<${what}>`)
 
-/** An object may have further fields. A list has just the items that are wanted. */
+/** An object may have further fields, unless `{}` is wanted. A list has just the items that are wanted. */
 const differences = (wanted: unknown, found: unknown, path: KeyPath): Array<string> => {
   if (Array.isArray(wanted) && Array.isArray(found) && wanted.length === found.length)
     return wanted.flatMap((item, i) => differences(item, found[i], [...path, i]))
-  if (Predicate.isObject(wanted) && Predicate.isObject(found))
+  if (Predicate.isObject(wanted) && Predicate.isObject(found) && Object.keys(wanted).length > 0)
     return Object.entries(wanted).flatMap(([key, member]) =>
       differences(member, own(found, key), [...path, key]),
     )
@@ -71,8 +71,21 @@ const missedInText = (
 const hasArguments = ({ args }: WantedCall, given: unknown): boolean =>
   Object.keys(args).length === 0 || differences(args, asData(given), []).length === 0
 
-const timesMade = (wanted: WantedCall, { calls }: Observed): number =>
-  calls.filter(({ names, args }) => names.includes(wanted.name) && hasArguments(wanted, args)).length
+const isMadeBy = (wanted: WantedCall, { names, args }: MadeCall): boolean =>
+  names.includes(wanted.name) && hasArguments(wanted, args)
+
+/** Those that are left when each is paired with a call of its own, in the best way. */
+const unmade = (wanted: ReadonlyArray<WantedCall>, { calls }: Observed): Array<WantedCall> => {
+  const pairs = new Map<MadeCall, WantedCall>()
+  const pair = (each: WantedCall, tried: Set<MadeCall>): boolean =>
+    calls.some((made) => {
+      if (tried.has(made) || !isMadeBy(each, made)) return false
+      const rival = pairs.get(made)
+      tried.add(made)
+      return (rival === undefined || pair(rival, tried)) && Boolean(pairs.set(made, each))
+    })
+  return wanted.filter((each) => !pair(each, new Set()))
+}
 
 const isAttempted = (wanted: WantedCall, { attempts }: Observed): boolean =>
   attempts.some(
@@ -107,12 +120,14 @@ export const missedOf = (
     ...(output === undefined ? [] : differences(output, observed.output, ["output"])),
     ...(text ? missedInText(text, observed) : []),
     ...(calls?.length === 0 && called.length > 0 ? [`it called ${[...new Set(called)].join(", ")}`] : []),
-    ...Map.groupBy(calls ?? [], showCall)
-      .entries()
-      .filter(([, alike]) => alike.some((call) => timesMade(call, observed) < alike.length))
-      .map(([call, { length }]) => `it did not call ${call}${length > 1 ? ` ${length} times` : ""}`),
+    ...new Set(
+      unmade(calls ?? [], observed).map(
+        (call) =>
+          `it did not call ${showCall(call)}${observed.calls.some((made) => isMadeBy(call, made)) ? " as often as it is listed" : ""}`,
+      ),
+    ),
     ...notCalls
-      .filter((call) => timesMade(call, observed) > 0 || isAttempted(call, observed))
+      .filter((call) => observed.calls.some((made) => isMadeBy(call, made)) || isAttempted(call, observed))
       .map((call) => `it called ${showCall(call)}`),
     ...(skills?.length === 0 && loaded.length > 0 ? [`it loaded ${loaded.join(", ")}`] : []),
     ...(skills ?? [])

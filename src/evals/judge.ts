@@ -4,7 +4,7 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import { substanceOf } from "../core/result.ts"
-import { messageOf, showValue, unfenced } from "../core/text.ts"
+import { messageOf, parseJson, showValue, unfenced } from "../core/text.ts"
 import type { Judge } from "../definition/eval.ts"
 import { type Catalog, lookUp } from "../discovery/catalog.ts"
 import { type judgeDefaults, verdictFields } from "../discovery/evals/expected.ts"
@@ -19,9 +19,11 @@ type Exhibits = Readonly<Record<(typeof judgeDefaults)[number], unknown>>
 const word = "(?:(yes|true|pass(?:ed)?)|no|false|fail(?:ed)?)"
 /** "No problems found" opens with a word that is no verdict, so the word must stand apart. */
 const opening = new RegExp(`^${word}[ \\t]*($|[\\n.,:;!}–—-])`, "i")
-/** As in "Pass: no", where the first word is only the question. */
+/** What follows a verdict is a sentence, and not one that takes it back. */
+const reason = String.raw`(?!${word}\b|(\w+ )?not\b|\w+nt\b)[a-z]+ [a-z]`
+/** As in "Pass: no" or "Pass: ✗", where the first word is only the question. */
 const label = new RegExp(
-  `^(pass(ed)?|ok|verdict)(\\s*[:=?–—-]\\s*(?=${word}\\b|\\d|not\\b)|\\s+(?=${word}\\W*$))`,
+  `^(pass(ed)?|ok|verdict)(\\s*[:=?–—-](?!\\s*${reason})\\s*|\\s+(?=${word}\\W*$))`,
   "i",
 )
 
@@ -30,6 +32,8 @@ const verdictIn = (said: unknown): boolean | undefined => {
   if (Predicate.isObject(said))
     return verdictIn(verdictFields.map((name) => said[name]).find(Predicate.isNotUndefined))
   if (!Predicate.isString(said)) return undefined
+  const json = Result.getOrUndefined(parseJson(unfenced(said)))
+  if (Predicate.isObject(json)) return verdictIn(json)
   const match = opening.exec(
     unfenced(said)
       .replace(/[*_#"'`{]/g, "")

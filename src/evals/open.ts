@@ -8,7 +8,7 @@ import { suggestOrList } from "../core/suggest.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { evalsIn, type LoadedEval, loadEval } from "../discovery/evals/load.ts"
 import { loadFeature } from "../execution/declared.ts"
-import { explainer, featuresOf, mayTimeOutAnew } from "./changes.ts"
+import { explainer, featuresOf, mayTimeOutAnew, shapingIn } from "./changes.ts"
 import { surroundingsOf } from "./portable.ts"
 import { readRecording, type Recording, recordingPath } from "./recording.ts"
 import type { Deck, Mode } from "./tape.ts"
@@ -74,6 +74,7 @@ export const openEval: (name: string, mode: Mode, catalog: Catalog) => Effect.Ef
       ...surroundingsOf(features, catalog),
       isPaced: mode !== "live" && mayTimeOutAnew(loaded, recording, catalog),
       shared,
+      shapingOf: shapingIn(catalog),
       explain: explainer(loaded, recording, shared, catalog),
     }
     return { loaded, recording, deck }

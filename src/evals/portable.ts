@@ -1,4 +1,6 @@
 /** What a recording holds is the same wherever the project lies, and has none of its secrets. */
+import * as Predicate from "effect/Predicate"
+import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { escape } from "effect/RegExp"
 import * as Result from "effect/Result"
@@ -7,7 +9,7 @@ import { asJson } from "../core/text.ts"
 import { expandEnvironment, namesEnvironment } from "../definition/environment.ts"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { looksSecret } from "../discovery/secrets.ts"
+import { isSensitive, looksSecret } from "../discovery/secrets.ts"
 
 export interface Surroundings {
   /** Each as it is written within a JSON string. */
@@ -36,13 +38,16 @@ export const surroundingsOf = (features: ReadonlyArray<Feature>, catalog: Catalo
     ...features
       .flatMap((feature) => catalog.grants(feature).mcp)
       .flatMap(({ name, transport }) =>
-        Object.entries("env" in transport ? transport.env : transport.headers).map(
-          ([key, value]) => [`${name} ${key}`, value] as const,
-        ),
+        ("env" in transport ? [transport.env, transport.args] : [transport.headers])
+          .flatMap((given) => Object.entries<string>(given))
+          .map(([key, value]) => [`${name} ${key}`, value] as const),
       ),
   ]
   const given = settings.flatMap(([label, written]) => {
-    const value = Result.getOrElse(expandEnvironment(written), () => "").replace(/^(Bearer|Basic) /i, "")
+    const value = Result.getOrElse(expandEnvironment(written), () => "").replace(
+      /^(Bearer |Basic |--[\w-]+=)/i,
+      "",
+    )
     return namesEnvironment(written) && looksSecret(value) && !isAbsolute(value)
       ? [[label, value] as const]
       : []
@@ -55,6 +60,12 @@ export const surroundingsOf = (features: ReadonlyArray<Feature>, catalog: Catalo
       ...(directory.length > 1 ? placeholdersOfFolder(inJson(directory)) : []),
     ],
   }
+}
+
+/** Settings, without a key that is written among them. */
+export const masked = (value: unknown, key = ""): unknown => {
+  if (Predicate.isObject(value)) return Record.map(value, masked)
+  return Predicate.isString(value) && isSensitive(key) && looksSecret(value) ? "<redacted>" : value
 }
 
 export const portable = (value: unknown, { placeholders }: Surroundings): string =>

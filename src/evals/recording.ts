@@ -79,11 +79,15 @@ export const writeRecording = (path: string, recording: Recording): Effect.Effec
 
 /** Replies are noted here as they come, so that a recording which does not finish has not bought them in vain. */
 export interface Purchases {
+  /** They are for a recording that is being made anew, so none of the old one's replies count. */
+  readonly isAnew: boolean
   /** By trial. */
   readonly earlier: ReadonlyMap<string, ReadonlyArray<Exchange>>
   readonly add: (trial: string, exchange: Exchange) => void
   readonly clear: Effect.Effect<void, StorageError>
 }
+
+const anewMark = "anew"
 
 const isPurchase = Schema.is(Schema.Tuple([Schema.String, Exchange]))
 
@@ -96,6 +100,7 @@ export const openPurchases = (
   return inFile(path, () => {
     if (anew) rmSync(path, { force: true })
     makeStateFile(path)
+    if (anew) appendFileSync(path, anewMark)
     const earlier = new Map<string, Array<Exchange>>()
     // A line may have been cut short.
     const lines = readFileSync(path, "utf8").split("\n")
@@ -104,6 +109,7 @@ export const openPurchases = (
       .filter(isPurchase))
       earlier.set(trial, [...(earlier.get(trial) ?? []), exchange])
     return {
+      isAnew: lines[0] === anewMark,
       earlier,
       add: (...purchase) => appendFileSync(path, `\n${JSON.stringify(purchase)}`),
       clear: inFile(path, () => rmSync(path, { force: true })),

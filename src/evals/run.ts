@@ -124,8 +124,9 @@ export const runEval: (
 
   const trialOf = (each: EvalCase, id: string, number: number) => {
     const slot = `${id}/${number}`
+    const before = recorded.get(id)?.trials[number]
     const earlier: ReadonlyArray<Exchange> =
-      mode === "live" || anew ? [] : (recorded.get(id)?.trials[number]?.exchanges ?? [])
+      mode === "live" || purchases?.isAnew ? [] : (before?.exchanges ?? [])
     const tape = new Tape(
       deck,
       purchases
@@ -139,7 +140,13 @@ export const runEval: (
     })
     return Effect.map(trial, (ended) => {
       onTrial?.(ended, identified.length * trials)
-      return { ...ended, exchanges: mode === "record" ? tape.used : [] }
+      // Calls that run at once come in any order, which is no reason for the recording to change.
+      const isAsBefore = purchases && before?.calls.toSorted().join() === ended.calls.toSorted().join()
+      return {
+        ...ended,
+        ...(isAsBefore && before && { calls: before.calls }),
+        exchanges: mode === "record" ? tape.used : [],
+      }
     })
   }
   const slots = identified.flatMap(([each, { id }]) =>

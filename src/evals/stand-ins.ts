@@ -44,7 +44,12 @@ const guarded = <A, E, R>(
 ): Effect.Effect<A, E, R> =>
   Effect.suspend(() => {
     const made = { names, args, hasSucceeded: false }
-    const double = named(doubles, names)
+    // A double for `server/*` is for the tools that the file does not name.
+    const isAllowedByName = named(allow, names)?.name.endsWith("/*") === false
+    const double = named(
+      isAllowedByName ? doubles.filter(({ name }) => !name.endsWith("/*")) : doubles,
+      names,
+    )
     if (!double && !isHarmless && !named(allow, names))
       return unjudged(`It came to call "${names[0]}", which has not run: ${guardFix}`)
     calls.push(made)

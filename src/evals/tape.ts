@@ -3,6 +3,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
 import * as Struct from "effect/Struct"
+import type { Named } from "../core/plain.ts"
 import { namesEnvironment } from "../definition/environment.ts"
 import { digest } from "../platform/digest.ts"
 import { portable, type Surroundings } from "./portable.ts"
@@ -16,6 +17,8 @@ export interface Deck extends Surroundings {
   /** A time-out may have changed, so recorded replies take as long as they took. */
   readonly isPaced: boolean
   readonly shared: Map<string, unknown>
+  /** What changes a request to this backend, or its reply, beyond the tape. */
+  readonly shapingOf: (backend: string) => Named
   /** Why what is `asked` has no answer among those `recorded`. */
   readonly explain: (asked: Exchange, recorded: ReadonlyArray<Exchange>) => string
 }

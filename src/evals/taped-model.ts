@@ -2,19 +2,18 @@
 import * as Effect from "effect/Effect"
 import { memoize } from "effect/Function"
 import * as Predicate from "effect/Predicate"
-import * as Record from "effect/Record"
 import * as Schema from "effect/Schema"
 import { HttpError, LimitExceeded } from "../core/errors.ts"
 import { Message, type Part, textOf } from "../core/message.ts"
 import { Usage } from "../core/result.ts"
 import { canonicalJson } from "../core/text.ts"
-import { isSensitive, looksSecret, withoutCredentials } from "../discovery/secrets.ts"
+import { withoutCredentials } from "../discovery/secrets.ts"
 import { overflowOf } from "../execution/agent/ask.ts"
 import type { Completion, ModelReply, ModelRequest, ModelShape } from "../model/model.ts"
 import { argumentsJson, resultText } from "../model/tidy.ts"
 import { digest } from "../platform/digest.ts"
 import type { Exchange } from "./recording.ts"
-import { absentSecretIn, portable, restored } from "./portable.ts"
+import { absentSecretIn, masked, portable, restored } from "./portable.ts"
 import { type Deck, share, type Tape, unjudged } from "./tape.ts"
 
 const Reply = Schema.Struct({ message: Message, finishReason: Schema.String, usage: Usage })
@@ -36,11 +35,6 @@ const linesOf = memoize(({ role, parts }: Message) =>
   }),
 )
 
-const masked = (value: unknown, key = ""): unknown => {
-  if (Predicate.isObject(value)) return Record.map(value, masked)
-  return Predicate.isString(value) && isSensitive(key) && looksSecret(value) ? "<redacted>" : value
-}
-
 const asked = ({ agent, model, turns, tools, params, ...setting }: ModelRequest, deck: Deck): Exchange => {
   const { backend, system, prefill, withheld, format, window } = setting
   const shared = share(
@@ -54,6 +48,7 @@ const asked = ({ agent, model, turns, tools, params, ...setting }: ModelRequest,
       format,
       window,
       params: JSON.parse(canonicalJson(masked(params))),
+      ...deck.shapingOf(backend),
     },
     deck,
   )

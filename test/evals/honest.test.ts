@@ -1,4 +1,5 @@
 import { type EvalOptions, runEval } from "featuresmith/testing"
+import { join } from "node:path"
 import { expect, it } from "vitest"
 import { agent, withModel } from "../support/agents.ts"
 import { calls, modelServer, status, toolResults } from "../support/model-server.ts"
@@ -55,6 +56,11 @@ it("reads a judge's answer, and not the label before it", async () => {
     "Pass: it apologises": "passed",
     "Pass: no faults": "errored",
     "Pass: 0": "errored",
+    "PASS: ❌": "errored",
+    "Pass: nope": "errored",
+    "Pass: [ ]  Fail: [x]": "errored",
+    "Pass - does not meet the rubric": "errored",
+    '{"ok": true, "passed": false}': "failed",
   }
   const { p } = await withModel(
     {
@@ -139,4 +145,85 @@ it("replays in another folder, where a result that named the project's has been 
   expect(await p.use(runEval("e", { mode: "replay" }), { cwd: p.path("somewhere-else") })).toMatchObject({
     ok: true,
   })
+})
+
+it("needs a call of its own for each entry of calls, and an empty object for {}", async () => {
+  const p = project({
+    ...mail,
+    "workflows/w.yml":
+      "steps: [{ action: mail, with: [bob] }, { action: mail, with: [ann] }]\nresult: { a: { x: 1 } }",
+    ...evalFile({
+      workflow: "w",
+      doubles: { mail: "" },
+      cases: [
+        { calls: ["mail", { mail: { to: "bob" } }] },
+        { calls: ["mail", "mail", { mail: { to: "bob" } }] },
+        { output: { a: {} } },
+      ].map((expect) => ({ expect })),
+    }),
+  })
+  expect(await statuses(p)).toEqual(["passed", "failed", "failed"])
+})
+
+const asking = (...inputs: Array<string>) => ({
+  "agents/a.yml": agent(),
+  ...evalFile({ agent: "a", cases: inputs.map((input) => ({ input, expect: { text: "reply" } })) }),
+})
+
+it("replays no reply that a backend's setting or the layer's wrapper would now change", async () => {
+  const server = await modelServer(["reply"])
+  const config = (setting = "") => server.config(setting, "layer: ./live.ts#Live")
+  const wrapper = `import { Model } from "featuresmith"\nexport const Live = Model.wrap((inner) => inner)`
+  const p = project({ ...asking("x"), ...config(), "live.ts": wrapper }).link()
+  await run(p, { mode: "record" })
+  const replayed = async (files: Record<string, string>) =>
+    (await run(p.write(files), { mode: "replay" })).cases[0]!.trials[0]!.problems.join()
+  expect([
+    await replayed(config("thinkOpen: true")),
+    await replayed(config()),
+    await replayed({ "live.ts": `${wrapper}\n// Edited` }),
+  ]).toEqual([
+    expect.stringContaining("thinkOpen changed"),
+    "",
+    expect.stringContaining("live.ts has changed"),
+  ])
+})
+
+it("finishes a recording that was being made anew with the next --record", async () => {
+  let [model, down] = ["old", ""]
+  const server = await modelServer((body) => (promptOf(body) === down ? status(500) : `${model} reply`))
+  const p = project({ ...asking("x", "y"), ...server.config("retries: 0") })
+  await run(p, { mode: "record" })
+  ;[model, down] = ["new", "y"]
+  await run(p, { mode: "record", anew: true })
+  down = ""
+  expect([(await run(p, { mode: "record" })).bought, p.read(recording).includes("old reply")]).toEqual([
+    1,
+    false,
+  ])
+})
+
+it("runs an eval in a subfolder", async () => {
+  const p = project({
+    "actions/say.js": js('() => "no"'),
+    "features/evals/billing/refund.yml": "action: say\ncases: [{ expect: { text: agreed } }]",
+  })
+  expect(await p.json(["eval"])).toMatchObject([{ name: "billing/refund", ok: false }])
+})
+
+it("runs a tool that is allowed by name, beside a double for the rest of its server", async () => {
+  const args = [join(import.meta.dirname, "../support/mcp-server.ts"), "$DIR/pids"]
+  const { p } = await withModel(
+    {
+      "agents/a.yml": agent(`mcp: ${JSON.stringify({ s: { command: process.execPath, args } })}`),
+      ...evalFile({
+        agent: "a",
+        allow: ["s/double"],
+        doubles: { "s/*": "stand-in" },
+        cases: [{ input: "x", expect: { text: { equals: "[1,1] stand-in" } } }],
+      }),
+    },
+    (body) => toolResults(body).join(" ") || calls(["double", { n: 1 }], ["env"]),
+  )
+  expect(await statuses(p)).toEqual(["passed"])
 })

@@ -41,7 +41,7 @@ describe("a trial", () => {
         { calls: ["wipe"], notCalls: ["mail", "wipe"] },
         "it did not call wipe; it called mail; it called wipe",
       ],
-      [{ calls: ["mail", "mail"] }, "it did not call mail 2 times"],
+      [{ calls: ["mail", "mail"] }, "it did not call mail as often as it is listed"],
       [{ skills: [] }, "it loaded tone"],
       [{ error: "InvalidOutput" }, "it did not fail with InvalidOutput"],
       [{ judge: { action: "short", with: { most: 99 } } }, ""],
