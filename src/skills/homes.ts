@@ -49,18 +49,28 @@ const homesIn = (catalog: Catalog): Array<Home> => {
   })
 }
 
-/** A skill is known by what it is about, wherever it is now. Failing that, it has been edited in its place. */
+/** Follows the name of a skill that is gone, where another now has that name. */
+export const goneMark = "#"
+
+/** A skill is where it was, or has turned up elsewhere, or has been edited in its place. */
 const movesBetween = (before: ReadonlyArray<Home>, now: ReadonlyArray<Home>): Map<string, string> => {
-  const alike = Map.groupBy(now, ({ about }) => about)
-  const known = new Set(before.flatMap(({ about }) => about || []))
-  const strangers = new Map(now.filter(({ about }) => !known.has(about)).map((home) => [home.path, home]))
+  const whole = ({ path, about }: Home): string => `${about} ${path}`
+  const [were, are] = [new Set(before.map(whole)), new Map(now.map((home) => [whole(home), home]))]
+  const missing = new Set(before.filter((home) => !are.has(whole(home))).flatMap(({ about }) => about || []))
+  const newcomers = now.filter((home) => !were.has(whole(home)))
+  const moved = new Map(newcomers.filter(({ about }) => missing.has(about)).map((home) => [home.about, home]))
+  const edited = new Map(
+    newcomers.filter(({ about }) => !missing.has(about)).map((home) => [home.path, home]),
+  )
   const taken = new Set(now.map(({ skill }) => skill))
   const moves = new Map<string, string>()
-  for (const { skill, path, about } of before) {
-    const copies = (about && alike.get(about)) || []
-    const found = copies.find((copy) => copy.path === path) ?? copies[0] ?? strangers.get(path)
+  for (const home of before) {
+    const { skill, path, about } = home
+    const mark = goneMark + about.slice(0, 6)
+    const found =
+      are.get(whole(home)) ?? moved.get(about) ?? (skill.endsWith(mark) ? undefined : edited.get(path))
     // The evidence of a skill that is gone makes room, and waits for it to come back.
-    const to = found?.skill ?? (taken.has(skill) ? `${path}#${about.slice(0, 6)}` : skill)
+    const to = found?.skill ?? (taken.has(skill) ? skill + mark : skill)
     if (to !== skill) moves.set(skill, to)
   }
   return moves

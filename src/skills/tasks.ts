@@ -7,7 +7,7 @@ import type { Catalog } from "../discovery/catalog.ts"
 import type { Secrets } from "../discovery/secrets.ts"
 import type { Sql } from "../platform/sqlite.ts"
 import { ifAny, logChange } from "./evidence.ts"
-import { followRenames } from "./homes.ts"
+import { followRenames, goneMark } from "./homes.ts"
 import type { KeptTask, TaskFilter } from "./service.ts"
 import { longestTask, tasksPerSkill } from "./task-index.ts"
 
@@ -36,7 +36,7 @@ export const keepTask = (
 
 const matching = (sql: Sql, { skill, id, runId }: TaskFilter) =>
   sql.and([
-    ...(skill === undefined ? [] : [sql`skill = ${skill.normalize()}`]),
+    ...(skill === undefined ? [] : [sql`instr(skill || ${goneMark}, ${skill.normalize() + goneMark}) = 1`]),
     ...(id === undefined ? [] : [sql`id = ${id}`]),
     ...(runId === undefined ? [] : [sql`run = ${runId}`]),
   ])

@@ -253,6 +253,20 @@ describe("a task follows its skill", () => {
       ["Release the website"],
     ],
     ["and no other that moves to its place", [{ "team/deploy": other }, { deploy: other }], []],
+    [
+      "that is edited after a copy was made",
+      [
+        { deploy: mine, "old/deploy": skill("Release the website") + "." },
+        { deploy: skill("Release it"), "old/deploy": mine + "." },
+      ],
+      ["Release it"],
+    ],
+    [
+      "and no other with its description",
+      [{ deploy: mine, "web/deploy": mine + "." }, { "web/deploy": mine + "." }],
+      [],
+    ],
+    ["and no later one in its place", [{ "team/deploy": other }, { deploy: skill("New") }], []],
     ["and no stranger of its name", [{ "web/deploy": skill("New") }], []],
   ])("%s", async (_, layouts, expected) => {
     const p = project({ "skills/deploy/SKILL.md": mine, "skills/team/deploy/SKILL.md": other })
@@ -260,6 +274,14 @@ describe("a task follows its skill", () => {
     let found
     for (const layout of layouts) found = await laidOut(p, layout).use(owners)
     expect(found).toEqual(expected)
+  })
+
+  it("and is forgotten by the name that it had", async () => {
+    const p = project({ "skills/deploy/SKILL.md": mine })
+    await p.use(confirm("deploy", "walrus"))
+    expect(await laidOut(p, { "web/deploy": other }).json(["skills", "forget", "deploy"])).toEqual({
+      forgotten: 1,
+    })
   })
 
   it("between the files and an older bundle", async () => {
