@@ -399,6 +399,19 @@ describe("Edit and Write", () => {
     expect([p.read("a"), ...toolResults(requests[1])]).toEqual([content, expect.stringContaining(result)])
   })
 
+  it.each(["x".repeat(3000), "postgres://u:hunter2@h/db"])(
+    "keeps what Read could not show (%#)",
+    async (a) => {
+      const { p, requests } = await withModel({ "agents/a.yml": agent("tools: [Read, Write]"), a }, [
+        calls(["Read", { file_path: "a" }]),
+        calls(["Write", { file_path: "a", content: "mine" }]),
+        "done",
+      ])
+      await p.cli(["run", "a", "go", "--yes"])
+      expect([p.read("a"), toolResults(requests[2])[1]]).toEqual([a, expect.stringContaining("use Edit")])
+    },
+  )
+
   it("replaces a file that was read in pages only once all of them are current", async () => {
     const read = (offset: number) => calls(["Read", { file_path: "a", offset, limit: 2 }])
     const write = calls(["Write", { file_path: "a", content: "mine" }])
@@ -538,6 +551,11 @@ describe("a glob", () => {
     expect(found.map((text) => text.split("\n").sort())).toEqual(
       Array(2).fill(wanted.map((i) => names[i]!).sort()),
     )
+  })
+
+  it("may be one of a list that also has a bare name", async () => {
+    const p = project({ "a.ts": "word", Makefile: "word", other: "word" })
+    expect(await p.run("Grep", { pattern: "word", glob: "*.ts,Makefile" })).toBe("Makefile\na.ts")
   })
 
   it.each(["!test", "!test/", "!lib/test"])("%s leaves a folder out", async (glob) => {

@@ -57,7 +57,9 @@ const typeAliases = new Map(
 /** Models list globs with commas or spaces, though a name may hold those too. */
 const globsIn = (glob: string): Array<string> => {
   const parts = glob.match(/(?:\{[^}]*\}|\[[^\]]*\]|\\.|[^\s,])+/g) ?? []
-  return parts.length > 1 && parts.every((part) => /[*.]|^!|\/$/.test(part)) ? parts : glob ? [glob] : []
+  const isList =
+    parts.every((part) => /[*.]|^!|\/$/.test(part)) || (glob.includes("*") && /^\S+(,\s*\S+)+$/.test(glob))
+  return isList ? parts : [glob]
 }
 
 /** As in ripgrep, a glob with no slash is for a file's name. */

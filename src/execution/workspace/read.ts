@@ -5,7 +5,7 @@ import type { Workspace } from "./workspace.ts"
 
 export type ReadInput = { readonly file_path: string; readonly offset?: number; readonly limit?: number }
 
-const longestLine = 2000
+export const longestLine = 2000
 
 export const read = ({ file_path, offset, limit = 2000 }: ReadInput, workspace: Workspace): string => {
   const bytes = bytesOf(workspace.readable(file_path), workspace)

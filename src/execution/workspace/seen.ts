@@ -5,8 +5,8 @@ import { asText } from "../../core/text.ts"
 import { valueAt } from "../../schema/decode.ts"
 import type { CallingAgent } from "../call.ts"
 import type { Change } from "./change.ts"
-import { read } from "./read.ts"
-import { linesOf } from "./text.ts"
+import { longestLine, read } from "./read.ts"
+import { linesOf, shownText } from "./text.ts"
 import type { Workspace } from "./workspace.ts"
 
 const argument = ({ arguments: given }: ToolCall, name: string): unknown => valueAt(given, [name])
@@ -52,23 +52,25 @@ export const unseenIn = (
   caller: CallingAgent,
   workspace: Workspace,
 ): string | undefined => {
-  if (before === undefined) return undefined
+  if (!before || !mayRead(caller, workspace)) return undefined
   const showsFile = (call: ToolCall): boolean =>
     (call.name === "Read" || call.name === "Write") &&
     workspace.catalog.tool(call.name)?.builtin === true &&
     Result.getOrUndefined(Result.try(() => workspace.readable(asText(argument(call, "file_path"))))) === path
   const views = answeredIn(caller.history).filter(([call]) => showsFile(call))
-  if (views.length === 0 && (before === "" || !mayRead(caller, workspace))) return undefined
-  const unseen = new Set(linesOf(before).map((_, i) => i + 1))
+  if (views.some(([call]) => call.name === "Write" && argument(call, "content") === before)) return undefined
+  const lines = linesOf(shownText(Buffer.from(before), workspace))
+  if (workspace.config.secrets.redact(before) !== before || lines.some(({ length }) => length > longestLine))
+    return `${name} holds a secret or a long line that Read cannot show, and this would lose it; use Edit`
+  const unseen = new Set(lines.map((_, i) => i + 1))
   let hasChanged = false
-  for (const [call, result] of views.toReversed()) {
-    if (call.name === "Write" && argument(call, "content") === before) return undefined
+  for (const [call, result] of views) {
     const shown = call.name === "Read" ? linesStillShown(call, result, name, workspace) : undefined
     for (const line of shown ?? []) unseen.delete(line)
-    if (shown && unseen.size === 0) return undefined
     hasChanged ||= shown === undefined
   }
   const [first] = unseen
+  if (first === undefined) return undefined
   return hasChanged
     ? `${name} has changed since you last read or wrote it; Read all of it again, or use Edit`
     : `${name} exists, and you have not read it from line ${first}; Read all of it first, or use Edit`
