@@ -3,10 +3,9 @@ import * as Predicate from "effect/Predicate"
 import * as Record from "effect/Record"
 import * as Redacted from "effect/Redacted"
 import { escape } from "effect/RegExp"
-import * as Result from "effect/Result"
 import { isAbsolute } from "node:path"
 import { asJson } from "../core/text.ts"
-import { expandEnvironment, namesEnvironment } from "../definition/environment.ts"
+import { expandEnvironment } from "../definition/environment.ts"
 import type { Feature } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { isSensitive, looksSecret } from "../discovery/secrets.ts"
@@ -44,13 +43,16 @@ export const surroundingsOf = (features: ReadonlyArray<Feature>, catalog: Catalo
       ),
   ]
   const given = settings.flatMap(([label, written]) => {
-    const value = Result.getOrElse(expandEnvironment(written), () => "").replace(
-      /^(Bearer |Basic |--[\w-]+=)/i,
-      "",
+    const values: Array<string> = []
+    expandEnvironment(written, (name) => {
+      values.push(process.env[name]?.replace(/^(Bearer|Basic) /i, "") ?? "")
+      return ""
+    })
+    return values.flatMap((value, i) =>
+      looksSecret(value) && !isAbsolute(value)
+        ? [[i === 0 ? label : `${label} ${i + 1}`, value] as const]
+        : [],
     )
-    return namesEnvironment(written) && looksSecret(value) && !isAbsolute(value)
-      ? [[label, value] as const]
-      : []
   })
   return {
     placeholders: [

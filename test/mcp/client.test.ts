@@ -182,13 +182,20 @@ describe("an MCP server's entry", () => {
     expect((await p.diagnostics()).at(-1)?.message).toBe('no tool of "awkward" is allowed')
   })
 
-  it("knows a credential by its setting too, and within JSON, but shows a path", async () => {
+  it("knows a credential by its setting too, and within JSON, but shows a path and a plain word", async () => {
     const secret = '/pa"ss\\word-0123'
     onTestFinished(() => void vi.unstubAllEnvs())
     const server = await modelServer((body) => toolResults(body)[0] ?? calls(["env"]))
-    const p = project({ ...server.config(), ...agentWith({ env: { DB_PASSWORD: "$ONE", SSH_KEY: "$TWO" } }) })
-    vi.stubEnv("ONE", secret).stubEnv("TWO", p.dir)
-    expect(JSON.parse((await p.run("a")).text)).toMatchObject({ DB_PASSWORD: "<redacted>", SSH_KEY: p.dir })
+    const p = project({
+      ...server.config(),
+      ...agentWith({ env: { DB_PASS: "$ONE", SSH_KEY: "$TWO", SORT_KEY: "$THREE" } }),
+    })
+    vi.stubEnv("ONE", secret).stubEnv("TWO", p.dir).stubEnv("THREE", "created_at")
+    expect(JSON.parse((await p.run("a")).text)).toMatchObject({
+      DB_PASS: "<redacted>",
+      SSH_KEY: p.dir,
+      SORT_KEY: "created_at",
+    })
   })
 
   it("keeps its credentials out of results, and counts as part of its agent's files", async () => {

@@ -26,6 +26,7 @@ import type { Named } from "../../core/plain.ts"
 import { messageOf } from "../../core/text.ts"
 import { expandEnvironment } from "../../definition/environment.ts"
 import type { McpServer } from "../../definition/feature.ts"
+import { looksSecret } from "../../discovery/secrets.ts"
 import { rootCause, statOf } from "../../platform/files.ts"
 import { onFirstUse } from "../../platform/libraries.ts"
 import { version } from "../../platform/package.ts"
@@ -61,9 +62,11 @@ const mask = (text: string, secrets: Expanded, which = /^/): string =>
     text,
   )
 
-const credentialSetting = /(key|token|secret|passw(or)?d|authorization)\b/i
+/** `--sort-key $COLUMN` and `--key-file $HOME/key` get none, and results must still show those. */
+const isCredentialFor = (setting: string, value: string): boolean =>
+  credential.test(setting) && (looksSecret(value) || /pass|secret/i.test(setting)) && !statOf(value)
 
-/** Reads `$NAME` from the environment, and notes each value. `setting` is the variable, header or flag that gets it. */
+/** Reads `$NAME` from the environment, and notes each value. `setting` is the variable, header or argument that gets it. */
 const expander =
   (server: string, secrets: Expanded) =>
   (text: string, setting = ""): string => {
@@ -73,8 +76,7 @@ const expander =
       const value = process.env[nameFor(written)]
       if (value === undefined || value.length < 8) return value
       secrets.set(nameFor(written), value)
-      // `--key-file $HOME/key` has a path, which results must still show.
-      if (credentialSetting.test(setting) && !statOf(value)) secrets.set(`${setting} ${written}`, value)
+      if (isCredentialFor(setting, value)) secrets.set(`${setting} ${written}`, value)
       return value
     }
     return Result.getOrThrowWith(
@@ -106,7 +108,7 @@ const transportOf = (
     args: transport.args.map((text, i, all) =>
       isShellScript(transport.command, all[i - 1])
         ? text
-        : expand(text, /^-[^=]+/.exec(text.startsWith("-") ? text : (all[i - 1] ?? ""))?.[0]),
+        : expand(text, `${all[i - 1]?.match(/^-[^=]*$/)?.[0] ?? ""} ${text}`),
     ),
     // PATH, HOME and the like, and nothing else: the server is not shown our API keys.
     env: { ...getDefaultEnvironment(), ...Record.map(transport.env, expand) },
