@@ -30,7 +30,7 @@ export const featuresOf = ({ subject, expect, cases }: LoadedEval, catalog: Cata
 const modelWrappers = ({ config: { layer, file }, sources }: Catalog): Array<string> => {
   const path = layer && moduleNamed(layer.module, file, sources)
   const wraps = (module: string): boolean =>
-    /\bModel\b[^;]*?["']featuresmith["']/.test(sources.textOrNothing(module))
+    /\bModel(\.(wrap|of|layer)\b|\s*[,)]|\s+as\b)/.test(sources.textOrNothing(module))
   return [
     ...new Set(
       (path ? sources.modules(path) : []).filter(wraps).flatMap((module) => sources.modules(module)),

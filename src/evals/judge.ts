@@ -19,13 +19,8 @@ type Exhibits = Readonly<Record<(typeof judgeDefaults)[number], unknown>>
 const word = "(?:(yes|true|pass(?:ed)?)|no|false|fail(?:ed)?)"
 /** "No problems found" opens with a word that is no verdict, so the word must stand apart. */
 const opening = new RegExp(`^${word}[ \\t]*($|[\\n.,:;!}–—-])`, "i")
-/** What follows a verdict is a sentence, and not one that takes it back. */
-const reason = String.raw`(?!${word}\b|(\w+ )?not\b|\w+nt\b)[a-z]+ [a-z]`
-/** As in "Pass: no" or "Pass: ✗", where the first word is only the question. */
-const label = new RegExp(
-  `^(pass(ed)?|ok|verdict)(\\s*[:=?–—-](?!\\s*${reason})\\s*|\\s+(?=${word}\\W*$))`,
-  "i",
-)
+/** In "Pass: no" and "Pass: criteria unmet", the first word is only the question. So it never counts. */
+const label = new RegExp(`^(pass(ed)?|ok|verdict)(\\s*[:=?–—-]\\s*|\\s+(?=${word}\\W*$))`, "i")
 
 const verdictIn = (said: unknown): boolean | undefined => {
   if (Predicate.isBoolean(said)) return said
@@ -33,7 +28,8 @@ const verdictIn = (said: unknown): boolean | undefined => {
     return verdictIn(verdictFields.map((name) => said[name]).find(Predicate.isNotUndefined))
   if (!Predicate.isString(said)) return undefined
   const json = Result.getOrUndefined(parseJson(unfenced(said)))
-  if (Predicate.isObject(json)) return verdictIn(json)
+  const ofJson = Predicate.isObject(json) ? verdictIn(json) : undefined
+  if (ofJson !== undefined) return ofJson
   const match = opening.exec(
     unfenced(said)
       .replace(/[*_#"'`{]/g, "")
@@ -63,6 +59,8 @@ export const objectionsOf = (
     )
     const verdict = verdictIn(said)
     if (verdict === undefined)
-      return yield* unjudged(`The judge ${name} said neither yes nor no: ${showValue(said).slice(0, 200)}`)
+      return yield* unjudged(
+        `The judge ${name} said neither yes nor no: ${showValue(said).slice(0, 200)}\nHave it open with "Yes" or "No", or give it an output with a boolean "pass"`,
+      )
     return verdict ? [] : [`${name} says: ${showValue(said)}`]
   }).pipe(Effect.catch((error) => unjudged(`The judge ${target.name} failed: ${messageOf(error)}`)))

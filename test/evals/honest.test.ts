@@ -53,7 +53,9 @@ it("reads a judge's answer, and not the label before it", async () => {
     "Pass\nNo": "failed",
     "PASS\nNo faults": "passed",
     "Pass? Yes.": "passed",
-    "Pass: it apologises": "passed",
+    "Pass. It apologises": "passed",
+    "Pass: it does not apologise": "errored",
+    '{"verdict": "pass"}': "passed",
     "Pass: no faults": "errored",
     "Pass: 0": "errored",
     "PASS: ❌": "errored",
@@ -173,7 +175,7 @@ const asking = (...inputs: Array<string>) => ({
 it("replays no reply that a backend's setting or the layer's wrapper would now change", async () => {
   const server = await modelServer(["reply"])
   const config = (setting = "") => server.config(setting, "layer: ./live.ts#Live")
-  const wrapper = `import { Model } from "featuresmith"\nexport const Live = Model.wrap((inner) => inner)`
+  const wrapper = `import * as all from "featuresmith"\nexport const Live = all.Model.wrap((inner) => inner)`
   const p = project({ ...asking("x"), ...config(), "live.ts": wrapper }).link()
   await run(p, { mode: "record" })
   const replayed = async (files: Record<string, string>) =>
