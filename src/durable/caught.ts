@@ -11,6 +11,10 @@ const workAt = (history: History, path: string): Array<WorkEntry> => [
 
 const runsAgain = ({ redo }: WorkEntry): boolean => redo === "afresh" || redo === "through"
 
+/** Whether a `catch` has taken a failure of the step at `path`, or of its block. */
+export const isCaught = (history: History, path: string): boolean =>
+  Iterator.from(history.childrenOf(path)).some((child) => history.get(child, "Work")?.kind === "caught")
+
 export const caughtAt = (
   session: Session,
   path: string,

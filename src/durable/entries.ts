@@ -18,6 +18,8 @@ export const Slot = Schema.Struct({
   each: Schema.Boolean,
   /** A digest of its `with` and `each`, and of the branch that it is in. */
   given: Schema.String,
+  /** A digest of the cases and conditions that it was under when the run first saw it, if any. */
+  under: optional(Schema.String),
   /** Slots that were gone from the file when this one came. */
   replaces: Schema.Array(Schema.String),
 })

@@ -9,6 +9,7 @@ import type { Catalog } from "../discovery/catalog.ts"
 import { filesDigest } from "../discovery/files-digest.ts"
 import type { Secrets } from "../discovery/secrets.ts"
 import { resolveSettings } from "../execution/agent/settings.ts"
+import type { Call } from "../execution/call.ts"
 import { HandedOn } from "../execution/edge/arguments.ts"
 import type { CodeCall, Work } from "../execution/journal.ts"
 import type { Options } from "../execution/options.ts"
@@ -84,10 +85,15 @@ export class InputDigests {
   }
 
   /** What tells a redo whether this work would now be given something else. */
-  ofInput(work: Work, options: Options, reads?: ReadonlyArray<string>): string | undefined {
+  ofInput(work: Work, { options, thread }: Call, reads?: ReadonlyArray<string>): string | undefined {
     switch (work._tag) {
       case "Feature":
-        return this.ofWork(work.feature, work.input, options, reads)
+        return this.ofWork(
+          work.feature,
+          work.input,
+          thread === undefined ? options : { ...options, thread },
+          reads,
+        )
       case "Turn":
         return this.ofTurn(work.request)
       case "Tool":

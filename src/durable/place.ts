@@ -6,14 +6,16 @@ import * as Record from "effect/Record"
 import * as Result from "effect/Result"
 import type { FeatureError } from "../core/errors.ts"
 import { showJson } from "../core/text.ts"
+import { fromEnvironment } from "../definition/environment.ts"
 import { type Feature, type Step, type StepList, stepsOf } from "../definition/feature.ts"
 import { type ApprovalRequest, isYes, type Verdict } from "../execution/approval.ts"
 import { type Call, emit, type Outcome, type Running } from "../execution/call.ts"
 import { checkOutput } from "../execution/execute.ts"
 import type { Caught, Deed, JournalShape, Kept, Place, PlaceOf, Work } from "../execution/journal.ts"
+import type { ModelReply } from "../model/model.ts"
 import { digest } from "../platform/digest.ts"
 import { CodeCalls } from "./calls.ts"
-import { caughtAt, deedsAt } from "./caught.ts"
+import { caughtAt, deedsAt, isCaught } from "./caught.ts"
 import { entryKeys, pathOfRound, pathTo, type WorkEntry } from "./entries.ts"
 import { stopped } from "./errors.ts"
 import { fingerprint } from "./fingerprint.ts"
@@ -21,7 +23,7 @@ import type { Format1Place } from "./format-1/place.ts"
 import type { History } from "./history.ts"
 import { inputOfWork } from "./inputs.ts"
 import type { Repeated } from "./parts.ts"
-import { settleRedo } from "./redo.ts"
+import { restartAt, settleRedo } from "./redo.ts"
 import type { Caller, Session } from "./session.ts"
 import { align, type Alignment, doubtAbout } from "./slots.ts"
 import { verdictEntry, verdictIn } from "./verdicts.ts"
@@ -41,6 +43,7 @@ interface Position {
   readonly label?: string | undefined
   /** Why what runs here may have run under another name, and whether `redo: "changed"` is the way on. */
   readonly doubt?: readonly [why: string, changed: boolean] | undefined
+  readonly hasMoved?: boolean | undefined
   readonly format1: Format1Place | undefined
   /** For an item: what its input has in common with the other items'. */
   readonly repeated?: Repeated
@@ -59,6 +62,12 @@ const subjectOf = (work: Work): { readonly kind: string; readonly name: string }
     case "Note":
       return { kind: "note", name: "" }
   }
+}
+
+/** The model that gave a reply in place of the one that was asked. */
+const fallbackIn = (reply: unknown, { catalog }: Call): string | undefined => {
+  const { fallback } = reply as ModelReply
+  return fallback && (fromEnvironment(catalog.config.backends.get(fallback)?.model) ?? fallback)
 }
 
 export class RecordedPlace implements Place {
@@ -109,6 +118,15 @@ export class RecordedPlace implements Place {
     return this.#history.hasFinished(this.#position.path)
   }
 
+  get stopAsMoved(): Place["stopAsMoved"] {
+    const why = "it has finished, but is now in a branch that the run would not take"
+    return this.#position.hasMoved ? () => this.#stop("Mismatch", why) : undefined
+  }
+
+  restart(): void {
+    restartAt(this.#session.ledger, this.#position.path)
+  }
+
   #inner(path: string, position?: Partial<Position>): RecordedPlace {
     const { epoch, inScript } = this.#position
     const restarted = this.#begun?.entry.restarted
@@ -144,6 +162,7 @@ export class RecordedPlace implements Place {
       const doubt = slot && doubtAbout(slot, alignment, path, this.#history)
       return this.#inner(pathOfRound(pathTo(path, slot?.slot ?? step.label), rounds), {
         label: step.label,
+        hasMoved: alignment.moved.has(step),
         doubt: doubt === undefined ? undefined : [doubt, false],
         format1: rounds.some((round) => round > 1) ? undefined : this.#format1?.step(steps, list, step),
       })
@@ -173,7 +192,7 @@ export class RecordedPlace implements Place {
 
   /** An item is known by its value, so that one which is corrected or added moves no other. */
   items(values: ReadonlyArray<unknown>): (index: number) => Place {
-    const { path, label, format1 } = this.#position
+    const { path, label, hasMoved, format1 } = this.#position
     const seen = new Map<string, number>()
     const paths = values.map((value) => {
       const name = this.#session.digests.of(value)
@@ -188,7 +207,8 @@ export class RecordedPlace implements Place {
     const why = "its list has a new item, and one that has finished is gone from it"
     const doubt = dropped ? ([why, true] as const) : this.#position.doubt
     const repeated = this.#session.timeline.repeated()
-    return (i) => this.#inner(paths[i] ?? path, { label, doubt, repeated, format1: format1?.item(values[i]) })
+    return (i) =>
+      this.#inner(paths[i] ?? path, { label, hasMoved, doubt, repeated, format1: format1?.item(values[i]) })
   }
 
   /** For the code that runs here: a script, or at the root the program. */
@@ -212,7 +232,7 @@ export class RecordedPlace implements Place {
       const { path, label, caller, format1 } = this.#position
       const { kind, name } = subjectOf(work)
       const inputOf = (reads?: ReadonlyArray<string>): string | undefined =>
-        this.#session.digests.ofInput(work, call.options, reads)
+        this.#session.digests.ofInput(work, call, reads)
       // Format 1's work has no entry to mark, so one that says it was redone is made here.
       if (format1 && this.#session.redoes(label, name) && !this.#history.get(path, "Work"))
         this.#session.ledger.put(path, { _tag: "Work", kind, name, order: 0, redo: "afresh" })
@@ -240,11 +260,12 @@ export class RecordedPlace implements Place {
       }
 
       const replaced = known && known.name !== name && known.result === undefined && this.hasHistory()
-      const doubt = replaced
-        ? ([`it ran ${known.name} before, of which a part has finished`, false] as const)
-        : known
-          ? undefined
-          : this.#position.doubt
+      const why = replaced
+        ? `it ran ${known.name} before, of which a part has finished`
+        : known &&
+          isCaught(this.#history, path) &&
+          'it failed, and the "catch" that the run went on with is gone'
+      const doubt = why ? ([why, false] as const) : known ? undefined : this.#position.doubt
       // Only a place's own kind of work is recorded there, so its result has the type that `run` gives.
       const kept = (
         known?.result === undefined ? this.#inherit(inputOf) : this.#reuse(known, known.result)
@@ -327,7 +348,12 @@ export class RecordedPlace implements Place {
             ? Record.filter<string, unknown>(outcome, (member, key) => key === "value" || Boolean(member))
             : exit.value,
         )
-        if (entry.callId) timeline.noteResult(entry.callId, result)
+        if (entry.callId)
+          timeline.noteResult(
+            entry.callId,
+            result,
+            work._tag === "Turn" ? fallbackIn(exit.value, call) : undefined,
+          )
         ledger.put(path, {
           ...entry,
           order: ledger.nextOrder(),

@@ -74,6 +74,18 @@ export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<st
   return marks
 }
 
+/** Marks the step at `path` to be done afresh: in each round, and for each item. */
+export const restartAt = (ledger: Ledger, path: string): void => {
+  const { history } = ledger
+  const restart = (key: string): void => {
+    const entry = history.get(key, "Work")
+    if (entry) ledger.put(key, { ...entry, redo: "afresh" })
+    else for (const item of history.childrenOf(key)) restart(item)
+  }
+  for (const key of history.childrenOf(parentOf(path)))
+    if (key === path || key.startsWith(`${path}~`)) restart(key)
+}
+
 /** The entry at `path`, once any redo that is pending for it has been begun or found needless. */
 export const settleRedo = (
   ledger: Ledger,

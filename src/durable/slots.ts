@@ -4,14 +4,29 @@
  */
 import * as Arr from "effect/Array"
 import { keyOf } from "../core/kinds.ts"
-import { type LeafStep, leavesOf, type Step } from "../definition/feature.ts"
+import { type LeafStep, type Step, stepsIn, withCatch } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
 import { idOf } from "../execution/start.ts"
+import { digest } from "../platform/digest.ts"
 import { pathTo, type Slot } from "./entries.ts"
 import { stepDigest } from "./fingerprint.ts"
 import type { History } from "./history.ts"
 
 type Line = Omit<Slot, "slot" | "replaces">
+
+/** Each step that does work, with the cases and the blocks' conditions that decide whether it is reached. */
+const withConditions = (
+  steps: ReadonlyArray<Step>,
+  outer: ReadonlyArray<unknown>,
+): Array<readonly [LeafStep, string | undefined]> =>
+  steps.flatMap(withCatch).flatMap((step) => {
+    if (step._tag === "Call" || step._tag === "Ask")
+      return [[step, outer.length > 0 ? digest(JSON.stringify(outer)) : undefined] as const]
+    const inner = (step.if ?? step.unless) === undefined ? outer : [...outer, [step.if, step.unless]]
+    return step._tag === "Switch"
+      ? step.cases.flatMap((each) => withConditions(each.steps, [...inner, each.value]))
+      : withConditions(stepsIn(step), inner)
+  })
 
 const lineOf = (step: LeafStep): Line => ({
   label: step.label,
@@ -28,6 +43,7 @@ const signs: ReadonlyArray<
 > = [
   // Two branches may have the same id.
   ({ id, target, given }) => (id === undefined ? undefined : [id, target, given]),
+  ({ id, target, under = "" }) => (id === undefined ? undefined : [id, target, under]),
   ({ id, target }) => (id === undefined ? undefined : [id, target]),
   ({ target, given, label }) => [target, given, label],
   ({ target, given }) => [target, given],
@@ -38,8 +54,27 @@ const signs: ReadonlyArray<
 
 export interface Alignment {
   readonly slotOf: ReadonlyMap<Step, Slot>
+  /** Those that are now under other cases or conditions than at first. */
+  readonly moved: ReadonlySet<Step>
   /** Today's, and then those that are gone from the file. */
   readonly slots: ReadonlyArray<Slot>
+}
+
+/** A branch whose key or condition has been rewritten, but which has just the steps that it had, is the same branch. */
+const movedAmong = (
+  lines: ReadonlyArray<Line & { readonly step: Step }>,
+  slotOf: Alignment["slotOf"],
+): Set<Step> => {
+  const now = Map.groupBy(lines, ({ under }) => under)
+  const moved = Array.from(
+    Map.groupBy(lines, ({ step }) => slotOf.get(step)?.under),
+    ([was, group]) => {
+      const is = group[0]?.under
+      const isWhole = now.get(is)?.length === group.length && group.every(({ under }) => under === is)
+      return was !== undefined && isWhole ? [] : group.filter(({ under }) => under !== was)
+    },
+  )
+  return new Set(moved.flat().map(({ step }) => step))
 }
 
 export const align = (
@@ -47,7 +82,7 @@ export const align = (
   recorded: ReadonlyArray<Slot>,
   catalog: Catalog,
 ): Alignment => {
-  const lines = leavesOf(steps).map((step) => ({ ...lineOf(step), step }))
+  const lines = withConditions(steps, []).map(([step, under]) => ({ ...lineOf(step), under, step }))
   const pairs = new Map<Line, Slot>()
   const taken = new Set<Line>()
   for (const sign of recorded.length > 0 ? signs : []) {
@@ -86,14 +121,15 @@ export const align = (
   const slotOf = new Map(
     lines.map((line): [Step, Slot] => {
       const { step, ...written } = line
-      const { slot, replaces } = pairs.get(line) ?? {
+      const { slot, under, replaces } = pairs.get(line) ?? {
+        under: line.under,
         slot: unused(line.label),
         replaces: gone.map(({ slot }) => slot),
       }
-      return [step, { slot, ...written, replaces }]
+      return [step, { slot, ...written, under, replaces }]
     }),
   )
-  return { slotOf, slots: [...slotOf.values(), ...gone] }
+  return { slotOf, moved: movedAmong(lines, slotOf), slots: [...slotOf.values(), ...gone] }
 }
 
 /** Why the step may be one that has finished, though nothing is recorded of it under `path`. */

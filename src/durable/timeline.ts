@@ -81,10 +81,10 @@ export class Timeline {
     )
   }
 
-  /** `text` is the result as the journal has saved it. */
-  noteResult(callId: string | undefined, text: string): void {
+  /** `text` is the result as the journal has saved it. `by` is another model than the one that was asked. */
+  noteResult(callId: string | undefined, text: string, by: string | undefined): void {
     const line = this.#calls.get(callId)?.line
-    if (line) line.gave = text
+    if (line) Object.assign(line, { gave: text, name: by ?? line.name })
   }
 
   repeated(): Repeated {

@@ -79,6 +79,8 @@ export interface Place {
   readonly key: () => string
   /** Whether there is finished work here or within, which is to be kept. */
   readonly hasHistory: () => boolean
+  /** Set for a step that an edit has put under other cases or conditions. It ends a resume here. */
+  readonly stopAsMoved?: (() => Effect.Effect<never>) | undefined
 
   /** One that is `lasting` outlasts a redo too. */
   readonly kept: (name: string, lasting?: boolean) => Kept
@@ -97,6 +99,8 @@ export interface Place {
   readonly once: <A, E, R>(work: Work, call: Call, run: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
   /** Comes before anything that reaches the outside world. */
   readonly ready: Effect.Effect<void>
+  /** Has a step of a recorded run done afresh if it is reached again, in each of its rounds. */
+  readonly restart?: () => void
   /** Has the work here done again. */
   readonly forget: () => void
   /** A remembered answer, else what `ask` says. `undefined` when there is nobody to ask, and no run to suspend. */

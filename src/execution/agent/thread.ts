@@ -38,7 +38,7 @@ export const openThread: (id: string, agent: Feature, call: Call) => Running<Ope
     // keep no turn, once there is something to replace.
     const saved = call.place?.kept(`exchange ${digest(id)}`, true)
     const spot = yield* asOffered(
-      "thread",
+      `thread ${id}`,
       call,
       Option.match(decodeSpot(saved?.text), {
         onSome: Effect.succeed,

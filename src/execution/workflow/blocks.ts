@@ -9,7 +9,7 @@ import type { AskStep, RepeatStep, Step, SwitchStep } from "../../definition/fea
 import { briefly } from "../../schema/decode.ts"
 import type { Call, Running } from "../call.ts"
 import { askFor } from "../question.ts"
-import { hasRun, seeing, type StepOutcome, type StepScope } from "./scope.ts"
+import { hasRun, seeing, type StepOutcome, type StepScope, stopIfRun, wasTaken } from "./scope.ts"
 import { holds, type Lookup, render } from "./values.ts"
 
 export const faultOf = ({ label }: Step, why: string): InvalidInput =>
@@ -20,7 +20,7 @@ const valueOf = (template: unknown, step: Step, lookup: Lookup): Effect.Effect<u
 
 export const runSwitch: (step: SwitchStep, scope: StepScope, call: Call) => Running<StepOutcome> =
   Effect.fnUntraced(function* (step, scope, call) {
-    const taken = step.cases.find(({ steps }) => hasRun(steps, scope))
+    const taken = step.cases.find(({ steps }) => wasTaken(steps, scope))
     if (taken) return yield* scope.runBlock(taken.steps, scope, call)
     const given = substanceOf(yield* valueOf(step.on, step, scope.lookup))
     // What a model or a program writes often ends in a line break.
@@ -29,6 +29,11 @@ export const runSwitch: (step: SwitchStep, scope: StepScope, call: Call) => Runn
     const chosen =
       step.cases.find(({ value }) => value === given) ??
       step.cases.find(({ value }) => value === undefined || value === key)
+    const halt = stopIfRun(
+      step.cases.flatMap((each) => (each === chosen ? [] : each.steps)),
+      scope,
+    )
+    if (halt) return yield* halt
     if (chosen) return yield* scope.runBlock(chosen.steps, scope, call)
     const shown = call.catalog.config.secrets.redact(briefly(given))
     return yield* faultOf(step, `${step.on} is ${shown}, for which there is no case and no "default"`)

@@ -119,8 +119,11 @@ export const guarded = (
   const known = records.find((record) => record.known)?.known
   if (known === undefined) return afresh()
   if (!records.some(({ isRedone }) => isRedone)) return Effect.flatMap(known, handle)
-  const halt = guard.steps !== "keep" && undoneIn(placesOf(leaves), placesOf(leavesOf(guard.steps)))
+  const ofCatch = guard.steps === "keep" ? [] : placesOf(leavesOf(guard.steps))
+  const halt = undoneIn(placesOf(leaves), ofCatch)
   if (halt) return halt
+  // They dealt with the last failure, and a new one needs them again.
+  for (const place of ofCatch) place.restart?.()
   for (const { keep } of records) keep(undefined)
   return afresh()
 }

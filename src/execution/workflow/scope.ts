@@ -1,7 +1,7 @@
 /** What a step runs with, and what it gives. */
 import { type Feature, flattenSteps, leavesOf, type Step } from "../../definition/feature.ts"
 import type { Arguments, Call, Outcome, Running } from "../call.ts"
-import type { PlaceOf, Rounds } from "../journal.ts"
+import type { Place, PlaceOf, Rounds } from "../journal.ts"
 import type { Lookup } from "./values.ts"
 
 export interface StepScope {
@@ -39,9 +39,24 @@ export const seeing = (scope: StepScope, name: string, value: unknown): StepScop
   lookup: (root) => (root === name ? value : scope.lookup(root)),
 })
 
-/** Whether any of these has run, however the conditions before it read now. */
-export const hasRun = (steps: ReadonlyArray<Step>, { placeOf, rounds }: StepScope): boolean =>
-  placeOf !== undefined && leavesOf(steps).some((leaf) => placeOf(leaf, rounds).hasHistory())
+const finishedIn = (steps: ReadonlyArray<Step>, { placeOf, rounds }: StepScope): Array<Place> =>
+  placeOf
+    ? leavesOf(steps)
+        .map((leaf) => placeOf(leaf, rounds))
+        .filter((place) => place.hasHistory())
+    : []
+
+/** Whether any of these has run. */
+export const hasRun = (steps: ReadonlyArray<Step>, scope: StepScope): boolean =>
+  finishedIn(steps, scope).length > 0
+
+/** Whether the run has come this way, however the conditions before it read now. A step that was moved here is no sign. */
+export const wasTaken = (steps: ReadonlyArray<Step>, scope: StepScope): boolean =>
+  finishedIn(steps, scope).some(({ stopAsMoved }) => stopAsMoved === undefined)
+
+/** For steps that are about to be passed by. One that has finished may have a twin in the branch that is taken. */
+export const stopIfRun = (steps: ReadonlyArray<Step>, scope: StepScope): Running<never> | undefined =>
+  finishedIn(steps, scope)[0]?.stopAsMoved?.()
 
 export const listOf = (outcomes: ReadonlyArray<Outcome | undefined>): Outcome => ({
   value: outcomes.map((outcome) => outcome?.value),

@@ -13,7 +13,16 @@ import { faultOf, runAsk, runRounds, runSwitch } from "./blocks.ts"
 import { callFeature } from "./calls.ts"
 import { guarded } from "./catch.ts"
 import { MemoryPlace } from "./memory.ts"
-import { hasRun, leadsToAgent, listOf, type Results, type StepOutcome, type StepScope } from "./scope.ts"
+import {
+  hasRun,
+  leadsToAgent,
+  listOf,
+  type Results,
+  type StepOutcome,
+  type StepScope,
+  stopIfRun,
+  wasTaken,
+} from "./scope.ts"
 import { holds, type Lookup, render } from "./values.ts"
 
 const none: Results = []
@@ -59,7 +68,8 @@ const attempt = (step: Exclude<Step, CallStep>, scope: StepScope, call: Call): R
 }
 
 const isDue = (step: Step, scope: StepScope): Result.Result<boolean, string> =>
-  (step.if ?? step.unless) === undefined || hasRun([step], scope)
+  (step.if ?? step.unless) === undefined ||
+  (step._tag === "Call" || step._tag === "Ask" ? hasRun : wasTaken)([step], scope)
     ? always
     : Result.map(
         Result.all([render(step.if ?? true, scope.lookup), render(step.unless, scope.lookup)]),
@@ -73,6 +83,8 @@ const runStep = (step: Step, scope: StepScope, outer: Call): Running<StepOutcome
   const { label } = step
   const due = isDue(step, scope)
   if (Result.isSuccess(due) && !due.success) {
+    const halt = stopIfRun([step], scope)
+    if (halt) return halt
     emit(subcall(outer), { _tag: "StepEnd", step: { number, label }, status: "skipped", millis: 0 })
     return Effect.undefined
   }

@@ -1,0 +1,106 @@
+/** A run that has taken a branch or a catch, resumed after an edit or with a redo. */
+import { Features, Runs, Threads } from "featuresmith"
+import { describe, expect, it } from "vitest"
+import { agent, withModel } from "../support/agents.ts"
+import { durable, ranIn } from "../support/durable.ts"
+import { modelServer, status } from "../support/model-server.ts"
+import { js, type Project, project } from "../support/project.ts"
+
+const act = js(
+  `({ what }) => { if (fs.existsSync("$DIR/fail-" + what)) throw new Error("told to fail"); fs.appendFileSync("$DIR/log", what + "\\n"); return what }`,
+  "arguments: { what: {} }",
+)
+const does = (id: string, what = id) => ({ id, action: "act", with: { what } })
+const flow = (...steps: Array<object>) => ({
+  "actions/act.js": act,
+  "workflows/w.yml": JSON.stringify({ steps }),
+})
+const run = (p: Project, redo?: "changed" | Array<string>) =>
+  durable(p, Features.run("w", { mode: "staging", never: "" }), "r", redo)
+const reading = { if: "{input.never}", ...does("reader", "{input.mode}") }
+
+describe("after an edit", () => {
+  const cases = (staging: Array<object>, prod?: Array<object>) => ({
+    switch: "{input.mode}",
+    cases: { prod, staging },
+  })
+  const resumed = async (before: Array<object>, after: Array<object>) => {
+    const p = project({ ...flow(reading, ...before), "fail-staging": "" })
+    await run(p)
+    p.write(flow(reading, ...after)).remove("fail-staging")
+    const { reason, step } = await run(p)
+    return [p.lines("log"), reason && `${reason} ${step}`]
+  }
+
+  it("a new case with the same ids is not taken for the one that ran", async () => {
+    const edited = cases([does("n", "told staging"), does("staging")], [does("n", "told prod"), does("prod")])
+    expect(await resumed([cases([does("n"), does("staging")])], [edited])).toEqual([
+      ["n", "staging"],
+      undefined,
+    ])
+  })
+
+  it("a finished step goes on in the case that the value picks", async () => {
+    const edited = cases([does("n"), does("staging")], [does("prod")])
+    expect(await resumed([does("n"), does("staging")], [edited])).toEqual([["n", "staging"], undefined])
+  })
+
+  it.each([
+    ["case", [cases([does("n"), does("staging")], [does("n"), does("prod")])]],
+    ["block", [{ if: "{input.never}", steps: [does("n"), does("prod")] }, does("staging")]],
+  ])("a finished step does not draw the run into another %s", async (_, after) => {
+    expect(await resumed([does("n"), does("staging")], after)).toEqual([["n"], "Mismatch n"])
+  })
+})
+
+describe("a caught failure", () => {
+  const order = { steps: [does("charge"), does("ship")] }
+  const guarded = { ...order, catch: [does("refund")] }
+
+  it("has its catch run again when a redo fails again", async () => {
+    const p = project({ ...flow(reading, guarded), "fail-ship": "" })
+    await run(p)
+    expect(await ranIn(p, () => run(p, ["charge", "ship"]))).toEqual(["charge", "refund"])
+    expect(await ranIn(p, () => run(p))).toEqual([])
+  })
+
+  it("is not tried again because its catch is gone", async () => {
+    const p = project({ ...flow(reading, guarded, does("last")), "fail-ship": "", "fail-last": "" })
+    await run(p)
+    p.write(flow(reading, order, does("last"))).remove("fail-ship")
+    expect([await run(p), p.lines("log")]).toMatchObject([
+      { reason: "Mismatch", step: "ship" },
+      ["charge", "refund"],
+    ])
+    expect(await ranIn(p, () => run(p, ["charge", "ship"]))).toEqual(["charge", "ship"])
+  })
+})
+
+it("a redo of what has changed takes a case that is new", async () => {
+  const choice = (cases: object) => flow(reading, { switch: "{input.mode}", cases, default: [does("other")] })
+  const p = project(choice({ prod: [does("prod")] }))
+  await run(p)
+  p.write(choice({ prod: [does("prod")], staging: [does("staging")] }))
+  expect([await run(p), await run(p, "changed")]).toEqual(["other", "staging"])
+})
+
+it("a redo with another thread writes to that one", async () => {
+  const { p } = await withModel(
+    { "agents/a.yml": agent(), ...flow({ agent: "a", with: { prompt: "hi" }, thread: true }) },
+    ["reply"],
+  )
+  await p.cli(["run", "w", "--run-id", "r", "--thread", "one"])
+  await p.cli(["run", "w", "--run-id", "r", "--thread", "two", "--redo-changed"])
+  expect(await p.use(Threads.use((threads) => threads.read("two")))).toHaveLength(2)
+})
+
+it("the timeline names the fallback's model for its reply", async () => {
+  const [down, up] = [await modelServer([status(503)]), await modelServer(["reply"])]
+  const backends = {
+    a: { url: down.url, model: "first", fallback: "b", retries: 0 },
+    b: { url: up.url, model: "second" },
+  }
+  const p = project({ "agents/a.yml": agent(), "featuresmith.yml": JSON.stringify({ backends }) })
+  await durable(p, Features.run("a", ["hi"]))
+  expect((await p.use(Runs.show("r"))).steps.map(({ name }) => name)).toEqual(["a", "second"])
+})
