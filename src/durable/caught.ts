@@ -11,9 +11,9 @@ const workAt = (history: History, path: string): Array<WorkEntry> => [
 
 const runsAgain = ({ redo }: WorkEntry): boolean => redo === "afresh" || redo === "through"
 
-/** Whether a `catch` has taken a failure of the step at `path`, or of its block. */
-export const isCaught = (history: History, path: string): boolean =>
-  Iterator.from(history.childrenOf(path)).some((child) => history.get(child, "Work")?.kind === "caught")
+/** The keys of the failures that a `catch` has taken of the step at `path`, or of its block. */
+export const caughtIn = (history: History, path: string): Array<string> =>
+  [...history.childrenOf(path)].filter((child) => history.get(child, "Work")?.kind === "caught")
 
 export const caughtAt = (
   session: Session,
@@ -35,7 +35,7 @@ export const caughtAt = (
   const isRedone =
     (entry.redo === "check" && entry.input !== digests.of(basis())) ||
     workAt(ledger.history, path).some(runsAgain)
-  if (entry.redo && !isRedone) ledger.put(key, { ...entry, redo: undefined })
+  if (entry.redo && !isRedone) ledger.put(key, { ...entry, order: ledger.nextOrder(), redo: undefined })
   return { known: session.orHalt(ledger.load(result, session.standInsOf(step))), isRedone, keep }
 }
 

@@ -15,7 +15,7 @@ import type { Caught, Deed, JournalShape, Kept, Place, PlaceOf, Work } from "../
 import type { ModelReply } from "../model/model.ts"
 import { digest } from "../platform/digest.ts"
 import { CodeCalls } from "./calls.ts"
-import { caughtAt, deedsAt, isCaught } from "./caught.ts"
+import { caughtAt, caughtIn, deedsAt } from "./caught.ts"
 import { entryKeys, pathOfRound, pathTo, type WorkEntry } from "./entries.ts"
 import { stopped } from "./errors.ts"
 import { fingerprint } from "./fingerprint.ts"
@@ -44,6 +44,10 @@ interface Position {
   /** Why what runs here may have run under another name, and whether `redo: "changed"` is the way on. */
   readonly doubt?: readonly [why: string, changed: boolean] | undefined
   readonly hasMoved?: boolean | undefined
+  /** For a step: how the paths begin that it has in a `repeat` further in. */
+  readonly innerRounds?: string
+  /** For an item: the caught failures of its whole step. */
+  readonly caught?: ReadonlyArray<string>
   readonly format1: Format1Place | undefined
   /** For an item: what its input has in common with the other items'. */
   readonly repeated?: Repeated
@@ -119,12 +123,13 @@ export class RecordedPlace implements Place {
   }
 
   get stopAsMoved(): Place["stopAsMoved"] {
-    const why = "it has finished, but is now in a branch that the run would not take"
+    const why =
+      "it has finished, but is now in a branch that the run would not take, and that a redo passes by"
     return this.#position.hasMoved ? () => this.#stop("Mismatch", why) : undefined
   }
 
   restart(): void {
-    restartAt(this.#session.ledger, this.#position.path)
+    restartAt(this.#session.ledger, this.#position.path, this.#position.innerRounds)
   }
 
   #inner(path: string, position?: Partial<Position>): RecordedPlace {
@@ -160,7 +165,9 @@ export class RecordedPlace implements Place {
     return (step, rounds) => {
       const slot = alignment.slotOf.get(step)
       const doubt = slot && doubtAbout(slot, alignment, path, this.#history)
-      return this.#inner(pathOfRound(pathTo(path, slot?.slot ?? step.label), rounds), {
+      const first = pathTo(path, slot?.slot ?? step.label)
+      return this.#inner(pathOfRound(first, rounds), {
+        innerRounds: [first, ...rounds, ""].join("~"),
         label: step.label,
         hasMoved: alignment.moved.has(step),
         doubt: doubt === undefined ? undefined : [doubt, false],
@@ -207,8 +214,16 @@ export class RecordedPlace implements Place {
     const why = "its list has a new item, and one that has finished is gone from it"
     const doubt = dropped ? ([why, true] as const) : this.#position.doubt
     const repeated = this.#session.timeline.repeated()
+    const caught = caughtIn(this.#history, path)
     return (i) =>
-      this.#inner(paths[i] ?? path, { label, hasMoved, doubt, repeated, format1: format1?.item(values[i]) })
+      this.#inner(paths[i] ?? path, {
+        label,
+        hasMoved,
+        caught,
+        doubt,
+        repeated,
+        format1: format1?.item(values[i]),
+      })
   }
 
   /** For the code that runs here: a script, or at the root the program. */
@@ -262,9 +277,7 @@ export class RecordedPlace implements Place {
       const replaced = known && known.name !== name && known.result === undefined && this.hasHistory()
       const why = replaced
         ? `it ran ${known.name} before, of which a part has finished`
-        : known &&
-          isCaught(this.#history, path) &&
-          'it failed, and the "catch" that the run went on with is gone'
+        : this.#hasLostItsCatch(known, name) && 'it failed, and the "catch" that the run went on with is gone'
       const doubt = why ? ([why, false] as const) : known ? undefined : this.#position.doubt
       // Only a place's own kind of work is recorded there, so its result has the type that `run` gives.
       const kept = (
@@ -281,6 +294,15 @@ export class RecordedPlace implements Place {
         Effect.sync(() => this.#session.count(caller, -1, true)),
       )
     })
+  }
+
+  /** A `catch` that is still there would not have let its failed step come this far. */
+  #hasLostItsCatch(known: WorkEntry | undefined, name: string): boolean {
+    if (known === undefined || known.result !== undefined) return false
+    const { path, label, caught = [] } = this.#position
+    const keys = [...caught, ...caughtIn(this.#history, path)]
+    if (this.#session.redoes(label, name)) for (const key of keys) this.#session.ledger.put(key, undefined)
+    return keys.some((key) => (this.#history.get(key, "Work")?.order ?? 0) > known.order)
   }
 
   get #stepName(): string {

@@ -1,7 +1,7 @@
 /** What a resume would do, told from the record alone: nothing runs. */
 import { type Feature, stepsOf } from "../definition/feature.ts"
 import type { Catalog } from "../discovery/catalog.ts"
-import { isCaught } from "./caught.ts"
+import { caughtIn } from "./caught.ts"
 import { entryKeys, isNamedWork, namedBy, pathTo, type Redo } from "./entries.ts"
 import type { History } from "./history.ts"
 import { featureOf, hasChanged, marksFor } from "./redo.ts"
@@ -64,7 +64,7 @@ export const planOf = (history: History, catalog: Catalog, redo: Redo | undefine
       else if (!kept) add(trail, "keep", "it has finished")
       return visitWithin(path, trail, true)
     }
-    if (isCaught(history, path) && entry.redo === undefined)
+    if (caughtIn(history, path).length > 0 && entry.redo === undefined)
       return add(trail, "keep", "it has failed, and that was caught")
     const cause = changed
       ? "its files have changed"

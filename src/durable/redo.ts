@@ -74,8 +74,8 @@ export const marksFor = (history: History, catalog: Catalog, redo: Redo): Map<st
   return marks
 }
 
-/** Marks the step at `path` to be done afresh: in each round, and for each item. */
-export const restartAt = (ledger: Ledger, path: string): void => {
+/** Marks the step at `path` to be done afresh, for each item, and in the rounds whose paths begin with `innerRounds`. */
+export const restartAt = (ledger: Ledger, path: string, innerRounds: string | undefined): void => {
   const { history } = ledger
   const restart = (key: string): void => {
     const entry = history.get(key, "Work")
@@ -83,7 +83,7 @@ export const restartAt = (ledger: Ledger, path: string): void => {
     else for (const item of history.childrenOf(key)) restart(item)
   }
   for (const key of history.childrenOf(parentOf(path)))
-    if (key === path || key.startsWith(`${path}~`)) restart(key)
+    if (key === path || (innerRounds && key.startsWith(innerRounds))) restart(key)
 }
 
 /** The entry at `path`, once any redo that is pending for it has been begun or found needless. */
@@ -107,7 +107,8 @@ export const settleRedo = (
     // What is kept whole is not gone through, so nothing within it would be settled.
     for (const [key, inner] of result === undefined ? [] : ledger.history.within(path))
       if (inner._tag === "Work" && inner.redo === "check") ledger.put(key, { ...inner, redo: undefined })
-    return settle(entry)
+    // It now comes after what was redone, so that the next redo of that questions it again.
+    return settle(result === undefined ? entry : { ...entry, order: ledger.nextOrder() })
   }
   if (redo !== "afresh" && isSame && (work._tag === "Feature" ? keepsItsParts(work.feature) : !differs)) {
     for (const [key, inner] of differs ? questioned(ledger.history, path, -1) : []) ledger.put(key, inner)

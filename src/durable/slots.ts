@@ -24,7 +24,7 @@ const withConditions = (
       return [[step, outer.length > 0 ? digest(JSON.stringify(outer)) : undefined] as const]
     const inner = (step.if ?? step.unless) === undefined ? outer : [...outer, [step.if, step.unless]]
     return step._tag === "Switch"
-      ? step.cases.flatMap((each) => withConditions(each.steps, [...inner, each.value]))
+      ? step.cases.flatMap((each) => withConditions(each.steps, [...inner, step.on, each.value]))
       : withConditions(stepsIn(step), inner)
   })
 

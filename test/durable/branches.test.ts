@@ -64,6 +64,44 @@ describe("a caught failure", () => {
     expect(await ranIn(p, () => run(p))).toEqual([])
   })
 
+  it("keeps the catch of a later round when the first is redone", async () => {
+    const pay = { ...does("pay", "pay{n.name}"), catch: [does("refund", "refund{n.name}")] }
+    const p = project({
+      "actions/next.js": js(
+        '({ after }) => after ? { name: "B", isLast: true } : { name: fs.readFileSync("$DIR/first", "utf8"), isLast: false }',
+        "arguments: { after: {} }",
+      ),
+      ...flow(reading, {
+        repeat: [{ id: "n", action: "next", with: { after: "{previous.n.name}" } }, pay],
+        until: "{n.isLast}",
+        max: 2,
+      }),
+      first: "A",
+      "fail-payA": "",
+      "fail-payB": "",
+    })
+    await run(p)
+    await run(p.write({ first: "C" }), ["n"])
+    expect(p.lines("log")).toEqual(["refundA", "refundB", "payC"])
+  })
+
+  it("holds up no other step of its block once its catch is gone, but does its own items", async () => {
+    const items = { id: "pay", action: "act", each: ["A", "B"], with: { what: "{item}" } }
+    const block = { steps: [items, does("ship")] }
+    const p = project({
+      ...flow(reading, { ...block, catch: "keep" }, does("last")),
+      "fail-B": "",
+      "fail-ship": "",
+      "fail-last": "",
+    })
+    await run(p)
+    p.write(flow(reading, block, does("last"))).remove("fail-B")
+    expect(await run(p)).toMatchObject({ reason: "Mismatch", step: "pay" })
+    await run(p, ["pay"])
+    p.remove("fail-ship")
+    expect(await ranIn(p, () => run(p))).toEqual(["ship"])
+  })
+
   it("is not tried again because its catch is gone", async () => {
     const p = project({ ...flow(reading, guarded, does("last")), "fail-ship": "", "fail-last": "" })
     await run(p)
@@ -72,8 +110,19 @@ describe("a caught failure", () => {
       { reason: "Mismatch", step: "ship" },
       ["charge", "refund"],
     ])
+    expect(await run(p, "changed")).toMatchObject({ reason: "Mismatch", step: "ship" })
     expect(await ranIn(p, () => run(p, ["charge", "ship"]))).toEqual(["charge", "ship"])
   })
+})
+
+it("a redo that changed nothing does not keep later steps from the next one", async () => {
+  const p = project({
+    "actions/price.js": js('() => fs.readFileSync("$DIR/price", "utf8")'),
+    ...flow(reading, { id: "price", action: "price", with: [] }, does("pay", "pay {price}")),
+    price: "3",
+  })
+  await run(p)
+  expect([await run(p, ["price"]), await run(p.write({ price: "4" }), ["price"])]).toEqual(["pay 3", "pay 4"])
 })
 
 it("a redo of what has changed takes a case that is new", async () => {

@@ -5,7 +5,7 @@ import * as Result from "effect/Result"
 import { type InvalidInput, invalidInput, RoundsExceeded } from "../../core/errors.ts"
 import { substanceOf } from "../../core/result.ts"
 import { asText } from "../../core/text.ts"
-import type { AskStep, RepeatStep, Step, SwitchStep } from "../../definition/feature.ts"
+import type { AskStep, Case, RepeatStep, Step, SwitchStep } from "../../definition/feature.ts"
 import { briefly } from "../../schema/decode.ts"
 import type { Call, Running } from "../call.ts"
 import { askFor } from "../question.ts"
@@ -18,23 +18,24 @@ export const faultOf = ({ label }: Step, why: string): InvalidInput =>
 const valueOf = (template: unknown, step: Step, lookup: Lookup): Effect.Effect<unknown, InvalidInput> =>
   Effect.fromResult(Result.mapError(render(template, lookup), (why) => faultOf(step, why)))
 
+const caseFor = ({ cases }: SwitchStep, given: unknown): Case | undefined => {
+  // What a model or a program writes often ends in a line break.
+  const key =
+    given === undefined || Predicate.isObjectKeyword(given) ? undefined : String(given as string).trim()
+  return (
+    cases.find(({ value }) => value === given) ??
+    cases.find(({ value }) => value === undefined || value === key)
+  )
+}
+
 export const runSwitch: (step: SwitchStep, scope: StepScope, call: Call) => Running<StepOutcome> =
   Effect.fnUntraced(function* (step, scope, call) {
     const taken = step.cases.find(({ steps }) => wasTaken(steps, scope))
-    if (taken) return yield* scope.runBlock(taken.steps, scope, call)
-    const given = substanceOf(yield* valueOf(step.on, step, scope.lookup))
-    // What a model or a program writes often ends in a line break.
-    const key =
-      given === undefined || Predicate.isObjectKeyword(given) ? undefined : String(given as string).trim()
-    const chosen =
-      step.cases.find(({ value }) => value === given) ??
-      step.cases.find(({ value }) => value === undefined || value === key)
-    const halt = stopIfRun(
-      step.cases.flatMap((each) => (each === chosen ? [] : each.steps)),
-      scope,
-    )
-    if (halt) return yield* halt
-    if (chosen) return yield* scope.runBlock(chosen.steps, scope, call)
+    const given = taken ? undefined : substanceOf(yield* valueOf(step.on, step, scope.lookup))
+    const chosen = taken ?? caseFor(step, given)
+    const others = step.cases.flatMap((each) => (each === chosen ? [] : each.steps))
+    const next = stopIfRun(others, scope) ?? (chosen && scope.runBlock(chosen.steps, scope, call))
+    if (next) return yield* next
     const shown = call.catalog.config.secrets.redact(briefly(given))
     return yield* faultOf(step, `${step.on} is ${shown}, for which there is no case and no "default"`)
   })

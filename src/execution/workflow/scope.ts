@@ -56,7 +56,9 @@ export const wasTaken = (steps: ReadonlyArray<Step>, scope: StepScope): boolean 
 
 /** For steps that are about to be passed by. One that has finished may have a twin in the branch that is taken. */
 export const stopIfRun = (steps: ReadonlyArray<Step>, scope: StepScope): Running<never> | undefined =>
-  finishedIn(steps, scope)[0]?.stopAsMoved?.()
+  finishedIn(steps, scope)
+    .find(({ stopAsMoved }) => stopAsMoved)
+    ?.stopAsMoved?.()
 
 export const listOf = (outcomes: ReadonlyArray<Outcome | undefined>): Outcome => ({
   value: outcomes.map((outcome) => outcome?.value),
