@@ -58,7 +58,7 @@ const typeAliases = new Map(
 const globsIn = (glob: string): Array<string> => {
   const parts = glob.match(/(?:\{[^}]*\}|\[[^\]]*\]|\\.|[^\s,])+/g) ?? []
   const isList =
-    parts.every((part) => /[*.]|^!|\/$/.test(part)) || (glob.includes("*") && /^\S+(,\s*\S+)+$/.test(glob))
+    parts.every((part) => /[*.]|^!|\/$/.test(part)) || (glob.includes("*") && !/[^\s,]\s/.test(glob))
   return isList ? parts : [glob]
 }
 
