@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
-import { npm } from "../support/npm.ts"
+import { npm, withoutNpmVariables } from "../support/npm.ts"
 import { project, type Project, repository } from "../support/project.ts"
 import { expectReviewToWork } from "../support/review.ts"
 
@@ -90,7 +90,7 @@ describe("a plugin that is written in TypeScript", () => {
         console.log(text.toUpperCase())`,
       })
       const added = await p.spawn(manager, ["add", await tarball(), packed, "effect@4.2", "@types/node@22"], {
-        env,
+        env: withoutNpmVariables,
       }).ended
       expect(added, added.stdout + added.stderr).toMatchObject({ status: 0 })
       expect(await installed(p)(["codegen"])).toMatchObject({
